@@ -1,0 +1,1 @@
+"""Frames to events: the sensor model, its presets, the v2e adapter, representations and file formats."""

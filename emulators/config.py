@@ -1,0 +1,99 @@
+"""The `sensor` and `input` sections of the config, and the sensor presets."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from synth_core.draws import Draws
+from synth_core.settings import Settings, Share, Span, within
+
+Threshold = Annotated[Span, within(0.001, 10)]
+Rate = Annotated[Span, within(0, 1e5)]
+Delay = Annotated[Span, within(0, 1e6)]
+
+_V2E = {"response": "linlog", "threshold_sigma": 0.03, "noise_spread_decades": 0.1}
+_CAMERA = {"warm_start": True, "noise_spread_decades": 0.2, "hot_fraction": 1e-4, "dead_fraction": 1e-4}
+
+
+def _camera(on: float, off: float, sigma: float, cutoff: float, refractory: int, latency: int, **more: Any) -> dict:
+    timing = {"cutoff_hz": cutoff, "refractory_us": refractory, "latency_us": latency, "jitter_us": latency / 5}
+    return _CAMERA | {"threshold_on": on, "threshold_off": off, "threshold_sigma": sigma} | timing | more
+
+
+# What each preset changes from the ideal sensor. The cameras' figures are second-hand: plausible, not calibrated.
+SENSOR_PRESETS: dict[str, dict[str, Any]] = {
+    "random": _CAMERA | {
+        "threshold_on": (0.1, 0.7), "threshold_off": None, "threshold_sigma": (0.02, 0.05), "cutoff_hz": (30, 3000),
+        "refractory_us": (50, 1000), "latency_us": (10, 300), "jitter_us": (5, 60), "leak_hz": (0.1, 0.5),
+        "shot_hz": (0.01, 10), "hot_fraction": (0, 1e-3), "dead_fraction": (0, 5e-4), "dark_level": (0.003, 0.02),
+    },
+    "ideal": {},
+    "standard": {
+        "threshold_sigma": 0.03, "cutoff_hz": 100, "refractory_us": 500, "leak_hz": 0.1, "shot_hz": 1,
+        "noise_spread_decades": 0.1, "warm_start": True,
+    },
+    "v2e": _V2E | {"cutoff_hz": 300, "leak_hz": 0.01, "shot_hz": 0.001, "refractory_us": 500},
+    "v2e-clean": _V2E | {"threshold_sigma": 0.02, "noise_spread_decades": 0},
+    "v2e-noisy": _V2E | {"threshold_sigma": 0.05, "cutoff_hz": 30, "leak_hz": 0.1, "shot_hz": 5},
+    "davis240": _camera(0.22, 0.22, 0.035, 1000, 300, 150, leak_hz=0.15, shot_hz=1),
+    "davis346": _camera(0.25, 0.25, 0.035, 1000, 200, 150, leak_hz=0.2, shot_hz=2),
+    "dvxplorer": _camera(0.2, 0.2, 0.04, 1500, 200, 200, leak_hz=0.05, shot_hz=0.5, tick_us=200),
+    "celex5": _camera(0.25, 0.25, 0.05, 1000, 500, 100, leak_hz=0.1, shot_hz=3),
+    "imx636": _camera(0.22, 0.22, 0.025, 3000, 100, 100, leak_hz=0.02, shot_hz=0.3, dark_level=0.003),
+}  # fmt: skip
+
+
+class SensorConfig(Settings):
+    """`name` picks a preset, and every other key that is given overrides it."""
+
+    name: str = Field("random", description="the preset: " + ", ".join(f"`{name}`" for name in SENSOR_PRESETS))
+    threshold_on: Threshold = Field(0.2, description="contrast of an ON event, in natural-log units")
+    threshold_off: Threshold | None = Field(0.2, description="the same for OFF; `random` uses ON's times N(1, 0.1)")
+    threshold_sigma: Annotated[Span, within(0, 1)] = Field(0.0, description="fixed spread of both over pixels")
+    cutoff_hz: Annotated[Span, within(0, 1e7)] = Field(0.0, description="bandwidth at white, 7% of it at black")
+    refractory_us: Delay = Field(0.0, description="how long a pixel is blind after an event")
+    latency_us: Delay = Field(0.0, description="delay of every timestamp")
+    jitter_us: Delay = Field(0.0, description="standard deviation of that delay")
+    tick_us: Delay = Field(0.0, description="timestamps are rounded down to this step")
+    leak_hz: Rate = Field(0.0, description="ON events a pixel a second on a still scene")
+    shot_hz: Rate = Field(0.0, description="noise events a pixel a second in the dark, a quarter of it at white")
+    noise_spread_decades: Share = Field(0.0, description="log-normal spread of both noise rates over pixels")
+    hot_fraction: Share = Field(0.0, description="share of pixels that leak at about `hot_hz`")
+    hot_hz: Rate = Field(100.0, description="median rate of a hot pixel")
+    dead_fraction: Share = Field(0.0, description="share of pixels that never fire")
+    dark_level: Annotated[Span, within(1e-9, 1e6)] = Field(0.01, description="the response is ln(radiance + this)")
+    response: Literal["log", "linlog"] = Field("log", description="`linlog` is v2e's curve, on 0-255 values")
+    warm_start: bool = Field(False, description="start as if already running, not with references at the first frame")
+    label_noise: bool = Field(False, description="give each event a `signal` flag, false for noise")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        name = given.get("name", "random")
+        if not isinstance(name, str) or name not in SENSOR_PRESETS:
+            raise ValueError(f"{name!r} is not a sensor preset; choose from {', '.join(SENSOR_PRESETS)}")
+        return SENSOR_PRESETS[name] | given
+
+
+class InputConfig(Settings):
+    transfer: Literal["auto", "srgb", "linear"] = Field("auto", description="how pixel values encode light")
+    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="of the timestamps file; seconds if unset")
+
+
+_LOG_UNIFORM = {"threshold_on", "threshold_off", "cutoff_hz", "refractory_us", "shot_hz", "dark_level", "hot_hz"}
+
+
+def draw_sensor(config: SensorConfig, draws: Draws) -> dict[str, Any]:
+    """One sensor: every key of the config with a single value, and the `seed` of its noise."""
+    sensor: dict[str, Any] = {}
+    for key, value in config:
+        if key == "threshold_off" and value is None:
+            ratio = float(draws.generator("balance").normal(1, 0.1))
+            sensor[key] = draws.note(key, sensor["threshold_on"] * min(max(ratio, 0.6), 1.4))
+        elif isinstance(value, str | bool):
+            sensor[key] = draws.note(key, value)
+        else:
+            sensor[key] = (draws.log_uniform if key in _LOG_UNIFORM else draws.uniform)(key, value)
+    return sensor | {"seed": draws.note("seed", draws.seed("noise") >> 12)}

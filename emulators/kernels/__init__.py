@@ -1,0 +1,1 @@
+"""The sensor's per-pixel rules, and the CPU and CUDA loops around them."""

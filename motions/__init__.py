@@ -1,0 +1,1 @@
+"""Mocap readers, the CMU catalogue, procedural motions, retargeting and body models."""

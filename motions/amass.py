@@ -1,0 +1,35 @@
+"""AMASS sequences: SMPL, SMPL-H or SMPL-X poses in a Z-up world."""
+
+import io
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from motions.joints import PARENTS
+from motions.motion import Motion, screened_motion
+from motions.rotations import chain, shortest_arc, stack_quats
+from motions.skeleton import AXES
+from synth_core.errors import SynthError
+
+_SHARED_JOINTS = 22  # The three models differ only in the hands and face, which follow these.
+# The subject's own skeleton needs the licence-gated model, so an average one stands in.
+_LEG_LENGTH_M = 0.78
+_PELVIS_TO_HIPS_M = np.array([0.0, -0.09, 0.0])
+
+
+def read_amass(data: bytes, fps: float | None, up_axis: str | None) -> Motion:
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        if missing := [key for key in ("poses", "trans") if key not in arrays]:
+            raise SynthError(f"it has no {missing[0]!r} array, so it is not an AMASS motion")
+        poses, travel_m = arrays["poses"].astype(float), arrays["trans"].astype(float)
+        rates = [float(arrays[key].item()) for key in ("mocap_framerate", "mocap_frame_rate") if key in arrays]
+    if fps is None and not rates:
+        raise SynthError("it states no mocap_framerate; set motion.fps")
+    poses = poses.reshape(len(poses), -1, 3)
+    if poses.shape[1] < _SHARED_JOINTS or travel_m.shape != (len(poses), 3):
+        raise SynthError(f"it needs poses of (N, 66 or more) and trans of (N, 3), but trans is {travel_m.shape}")
+    to_y_up = shortest_arc(AXES[up_axis or "z"], AXES["y"])
+    local = [Rotation.from_rotvec(poses[:, joint]) for joint in range(_SHARED_JOINTS)]
+    world = chain([to_y_up * local[0], *local[1:], *[Rotation.identity(len(poses))] * 2], PARENTS)
+    hips = (to_y_up.apply(travel_m) + world[0].apply(_PELVIS_TO_HIPS_M)) / _LEG_LENGTH_M
+    return screened_motion(fps or rates[0], stack_quats(world), hips, from_smpl=True)

@@ -1,0 +1,62 @@
+"""What is known about the CMU Graphics Lab's database but not written in its files."""
+
+import os
+import re
+from pathlib import Path
+
+from synth_core.cache import cache_dir
+from synth_core.errors import SynthError
+
+ARCHIVE_URL = "http://mocap.cs.cmu.edu/allasfamc.zip"
+ARCHIVE_SHA256 = "4b0fc3a7ba3cbb2aa23948b4cefe7efa45edf864b2b5e00713659a4f2144a591"
+
+_SUBJECTS_AT_60_FPS = {33, 34, 42, 60, 61, 62, 74, 75, 77, 79, 80, 84, 87, 88, 89}
+_TRIAL_FPS = {(136, 19): 60.0, (74, 9): 120.0, (84, 9): 120.0}
+_ORIGINAL_OF_COPY = {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}
+
+
+def trial_number(name: str) -> tuple[int, int] | None:
+    """(subject, trial) for `02_01`, and for its AMASS forms `02_01_poses` and `02_01_stageii`."""
+    match = re.fullmatch(r"(\d{2,3})_(\d{2,3})(?:_poses|_stageii)?", name)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def frame_rate(name: str) -> float:
+    trial = trial_number(name)
+    if trial is None:
+        return 120.0
+    return _TRIAL_FPS.get(trial, 60.0 if trial[0] in _SUBJECTS_AT_60_FPS else 120.0)
+
+
+def split_group(trial: tuple[int, int], by_subject: bool) -> str:
+    """Trials of one group go to one side. A subject and its copy are one group, however their trials are numbered."""
+    subject = _ORIGINAL_OF_COPY.get(trial[0], trial[0])
+    whole_subject = by_subject or subject in _ORIGINAL_OF_COPY.values()
+    return f"{subject:02d}" if whole_subject else f"{subject:02d}_{trial[1]:02d}"
+
+
+def locate_archive() -> Path:
+    """The zip or folder named by SYNTH_CMU, else CMU's archive, which is downloaded once."""
+    if chosen := os.environ.get("SYNTH_CMU"):
+        if not Path(chosen).expanduser().exists():
+            raise SynthError(f"SYNTH_CMU names {chosen}, which does not exist. Correct it, or unset it to download.")
+        return Path(chosen).expanduser()
+    archive = cache_dir("downloads") / "allasfamc.zip"
+    if not archive.exists():
+        _download(archive)
+    return archive
+
+
+def _download(archive: Path) -> None:
+    import filelock
+    import pooch
+
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(archive.with_suffix(".lock")):  # Jobs that start together download it once.
+            pooch.retrieve(ARCHIVE_URL, f"sha256:{ARCHIVE_SHA256}", archive.name, archive.parent, progressbar=True)
+    except (OSError, ValueError) as error:
+        raise SynthError(
+            f"Could not download CMU's archive from {ARCHIVE_URL}: {error}\n"
+            "Try again, or fetch it yourself and set SYNTH_CMU to the zip."
+        ) from None

@@ -1,0 +1,41 @@
+"""The few rotation helpers that SciPy lacks. Quaternions are (x, y, z, w)."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def shortest_arc(source: np.ndarray, target: np.ndarray) -> Rotation:
+    """The rotations, free of twist, that turn each `source` direction into its `target`."""
+    source, target = np.broadcast_arrays(unit(source), unit(target))
+    halfway = unit(source + target + 1e-9 * np.cross(source, [0.3, 0.5, 0.8]))  # The nudge settles exact opposites.
+    cosine = (source * halfway).sum(-1, keepdims=True)
+    return Rotation.from_quat(np.concatenate([np.cross(source, halfway), cosine], -1))
+
+
+def quat_to_matrix(quats: np.ndarray) -> np.ndarray:
+    return Rotation.from_quat(quats.reshape(-1, 4)).as_matrix().reshape(*quats.shape[:-1], 3, 3)
+
+
+def matrix_to_rotvec(matrices: np.ndarray) -> np.ndarray:
+    return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
+
+
+def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
+    return np.degrees(2 * np.arccos(np.abs((quats_a * quats_b).sum(-1)).clip(0, 1)))
+
+
+def chain(local: list[Rotation], parents: np.ndarray) -> list[Rotation]:
+    """Each joint's rotation in the world, from its rotation against its parent. Parents come first."""
+    world: list[Rotation] = []
+    for rotation, parent in zip(local, parents):
+        world.append(rotation if parent < 0 else world[parent] * rotation)
+    return world
+
+
+def stack_quats(rotations: list[Rotation]) -> np.ndarray:
+    """J tracks of N rotations to (N, J, 4)."""
+    return np.stack([rotation.as_quat() for rotation in rotations], axis=1)

@@ -1,0 +1,1 @@
+"""Scenes, cameras, radiance frames and geometric labels."""

@@ -1,0 +1,54 @@
+"""Training data for 3D human pose estimation with event cameras.
+
+Everything is imported on first use, so that `import synth` and `synth --help` are instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from synth_core.errors import SynthError
+
+if TYPE_CHECKING:
+    from emulators.emulation import emulate, emulate_blocks
+    from emulators.formats import read_events, write_events
+    from emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
+    from synth.api import generate, open, stream
+    from synth.config import Config
+    from synth_core.clip import Clip
+
+__all__ = [
+    "Clip",
+    "Config",
+    "SynthError",
+    "binary_bins",
+    "count_frames",
+    "emulate",
+    "emulate_blocks",
+    "generate",
+    "open",
+    "read_events",
+    "stream",
+    "time_surfaces",
+    "voxel_grids",
+    "write_events",
+]
+
+_MODULES = {
+    "synth.api": ("generate", "open", "stream"),
+    "synth.config": ("Config",),
+    "synth_core.clip": ("Clip",),
+    "emulators.emulation": ("emulate", "emulate_blocks"),
+    "emulators.formats": ("read_events", "write_events"),
+    "emulators.representations": ("binary_bins", "count_frames", "time_surfaces", "voxel_grids"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(module), name)
+    raise AttributeError(f"module 'synth' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,46 @@
+"""Making and opening datasets from Python."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from synth.config import ConfigLike, make_config
+
+if TYPE_CHECKING:
+    from synth.dataset.torch_data import ClipDataset, ClipStream
+
+
+def generate(config: ConfigLike = None, out: str | os.PathLike = "synth-data") -> Path:
+    """Do what `synth generate` does, and return the folder. Clips that are already there are kept.
+
+    `config` is a `Config`, a TOML file, or a dict such as `{"n": 8, "motions": "cmu", "camera.speed": 2}`.
+    """
+    from synth import generation
+
+    generation.generate(make_config(config), Path(out))
+    return Path(out)
+
+
+def open(
+    folder: str | os.PathLike,
+    split: str = "train",
+    fields: Collection[str] | None = None,
+    partial: bool = False,
+    body_model: str | Path | None = None,
+) -> "ClipDataset":
+    """A torch `Dataset` of `Clip`s.
+
+    Only `fields` are read, if given. `partial` accepts an unfinished dataset. `body_model` says where the dataset's
+    SMPL file is now, if it has moved; only `flow_between` needs it.
+    """
+    from synth.dataset.torch_data import ClipDataset
+
+    return ClipDataset(Path(folder), split, [fields] if isinstance(fields, str) else fields, partial, body_model)
+
+
+def stream(config: ConfigLike = None, start: int = 0) -> "ClipStream":
+    """Endless fresh `Clip`s of the training motions, as tensors on the config's device. `start` skips that many."""
+    from synth.dataset.torch_data import ClipStream
+
+    return ClipStream(make_config(config), start)

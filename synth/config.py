@@ -1,0 +1,181 @@
+"""The one typed config behind `generate` and `stream`. docs/config.md lists its keys."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from emulators.config import SensorConfig
+from motions.config import MotionConfig, SplitConfig
+from synth_core.overrides import merged, read_toml, validated
+from synth_core.settings import Settings, Share, Span, within
+
+PathName = Literal["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
+Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]
+Count = Annotated[Span, within(0, 64)]
+Preset = Literal["default", "silhouette", "mmhpsd", "standard"]
+
+MOST_CLIPS = 1_000_000
+MOST_LABEL_PIXELS = 1 << 29
+LONGEST_CLIP_S = 600.0
+
+
+class ClipConfig(Settings):
+    width: int = Field(256, ge=16, le=4096, description="in pixels")
+    height: int = Field(256, ge=16, le=4096, description="in pixels")
+    frames: int = Field(17, ge=2, le=10_000, description="label frames in a clip")
+    fps: float = Field(15.0, ge=0.1, le=10_000, description="label frames a second")
+    outputs: tuple[Output, ...] = Field(
+        ("gray", "silhouette", "flow", "events"), description="what to make beside poses, joints and cameras"
+    )
+    depth: bool = Field(False, description="add `depth` to the outputs")
+    parts: bool = Field(False, description="add `parts` to the outputs")
+    blank_columns: int = Field(0, ge=0, description="columns on each side with no events and black gray values")
+
+    @property
+    def duration_s(self) -> float:
+        return (self.frames - 1) / self.fps
+
+    def makes(self, output: str) -> bool:
+        return output in self.outputs or {"depth": self.depth, "parts": self.parts}.get(output, False)
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> "ClipConfig":
+        if self.width * self.height * self.frames > MOST_LABEL_PIXELS or self.duration_s > LONGEST_CLIP_S:
+            raise ValueError(f"the limits are {MOST_LABEL_PIXELS:,} for width x height x frames, and {LONGEST_CLIP_S:g} s")
+        if self.width - 2 * self.blank_columns < 16:
+            raise ValueError("clip.blank_columns must leave 16 columns or more")
+        return self
+
+
+class BodyConfig(Settings):
+    model: str | None = Field(None, description="an SMPL `.pkl` or `.npz`; the bundled open body if unset")
+    shape_sigma: float = Field(1.0, ge=0, le=3, description="betas are normal with this spread, cut at twice it")
+
+
+class CameraConfig(Settings):
+    path: tuple[PathName, ...] = Field(
+        ("static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"),
+        min_length=1,
+        description="one path, or a list to draw from",
+    )
+    file: str | None = Field(None, description="a TUM trajectory file, which replaces `path`")
+    speed: Annotated[Span, within(0, 8)] = Field(1.0, description="scales the camera's own motion; 0 is still")
+    shake: Annotated[Span, within(0, 3)] = Field(0.0, description="hand shake laid over any path; 1 is usual")
+    height_m: Annotated[Span, within(0.2, 20)] = Field((0.5, 2.5), description="above the floor")
+    fov_deg: Annotated[Span, within(10, 120)] = Field((40.0, 90.0), description="across the image's longer side")
+    roll_deg: Annotated[Span, within(-180, 180)] = Field((-8.0, 8.0), description="about the viewing axis")
+    fill: Annotated[Span, within(0.1, 1)] = Field(
+        (0.65, 1.0), description="share of the view taken by a sphere around the whole action; sets the distance"
+    )
+    distortion: Annotated[Span, within(-0.12, 0.3)] = Field(
+        0.0, description="radial stretch at the image's corner; negative is barrel"
+    )
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+
+class SceneConfig(Settings):
+    props: Count = Field((0.0, 12.0), description="pieces of furniture, kept off the line of sight; fewer if none fit")
+    occluders: Count = Field(0.0, description="posts and low boxes between the camera and the person")
+    patches: Count = Field((0.0, 4.0), description="pictures, doors, windows and rugs on each wall and the floor")
+    contrast: Annotated[Span, within(0, 1.5)] = Field((0.03, 0.55), description="of the room's patterns, in log units")
+    tile_m: Annotated[Span, within(0.1, 50)] = Field((1.0, 4.0), description="size at which the room's patterns repeat")
+    patterns: tuple[Literal["noise", "stripes", "plaid", "tiles", "bricks", "planks", "blotches", "clutter"], ...] = Field(
+        (), description="kinds of pattern for the room; all if empty"
+    )
+    textures: str | None = Field(None, description="a folder of your own images, for the room and the clothes")
+    texture_share: float = Field(0.7, ge=0, le=1, description="share of surfaces that take one of those images")
+    lights: Annotated[Span, within(1, 8)] = Field((1.0, 3.0), description="point lights, beside the ambient light")
+    brightness: Annotated[Span, within(1e-4, 100)] = Field((0.15, 1.5), description="scales all light")
+    shadow: Share = Field((0.2, 0.6), description="darkness of the body's shadow on the floor")
+    flicker: Share = Field(0.0, description="depth of mains flicker")
+    flicker_hz: Annotated[Span, within(1, 2000)] = Field(100.0, description="twice the mains frequency")
+
+
+class RenderConfig(Settings):
+    renderer: Literal["native", "pyrender", "blender"] = Field("native", description="what makes the frames")
+    rate_hz: float | None = Field(None, gt=0, le=1e5, description="of the high-rate frames; adapts if unset")
+    step_px: float = Field(0.6, ge=0.05, le=10, description="the motion between two frames that the rate adapts to")
+    exposure_ms: Annotated[Span, within(0, 100)] = Field(0.0, description="blurs the gray frames, centred on their times")
+    aperture: float = Field(1.0, ge=0.05, le=1, description="width of a pixel's sensitive area, in pixels")
+    samples: int = Field(16, ge=1, le=4096, description="Cycles' samples a pixel")
+
+
+# Written out in full, so that it stays fixed when the defaults change.
+_STANDARD = {
+    "clip": {"width": 256, "height": 256, "frames": 17, "fps": 15},
+    "camera": {"path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0},
+    "scene": {
+        "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
+        "brightness": 1, "shadow": 0, "flicker": 0,
+    },
+    "render": {"rate_hz": 960},
+    "sensor": {"name": "standard"},
+}  # fmt: skip
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "standard": _STANDARD,
+    "silhouette": {
+        "clip": {"width": 100, "height": 100, "frames": 10, "outputs": ["silhouette"]},
+        "camera": {"path": "waist", "fov_deg": 40, "fill": [0.7, 1.0]},
+        "scene": {"props": 0},
+    },
+    "mmhpsd": {
+        "clip": {"blank_columns": 48},
+        "camera": {"path": "static", "fov_deg": 41.725, "height_m": [1.0, 1.3], "roll_deg": [-1, 1], "fill": [0.9, 1]},
+        "render": {"aperture": 0.2},
+        "sensor": {"name": "celex5"},
+    },
+}
+
+
+class Config(Settings):
+    preset: Preset = Field("default", description="a set of starting values that every other key overrides")
+    n: int = Field(100, ge=0, le=MOST_CLIPS, description="training clips")
+    n_test: int | None = Field(None, ge=0, le=MOST_CLIPS, description="test clips; 2/15 of `n` if unset")
+    seed: int = Field(0, description="every value, 0 included, gives one fixed dataset")
+    device: str = Field("auto", description="`auto`, `cpu`, `cuda` or `cuda:N`")
+    workers: int | None = Field(None, ge=0, le=4096, description="processes; one for each core if unset")
+    emulator: Literal["native", "v2e"] = Field("native", description="what turns frames into events")
+    clip: ClipConfig = ClipConfig()
+    motion: MotionConfig = MotionConfig()
+    split: SplitConfig = SplitConfig()
+    body: BodyConfig = BodyConfig()
+    camera: CameraConfig = CameraConfig()
+    scene: SceneConfig = SceneConfig()
+    render: RenderConfig = RenderConfig()
+    sensor: SensorConfig = SensorConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        given = _without_shorthands(given)
+        own_sensor = {"sensor": {"name": "v2e"}} if given.get("emulator") == "v2e" else {}
+        return merged(own_sensor, PRESETS.get(str(given.get("preset")), {}), given)
+
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike | None
+_SHORTHANDS = {"motions": "motion.source", "body_model": "body.model", "renderer": "render.renderer", "sensor": "sensor.name"}
+
+
+def _without_shorthands(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The command's flags work as keys too: `{"motions": "cmu"}` means `{"motion.source": "cmu"}`."""
+    is_flag = {key: key in _SHORTHANDS and isinstance(value, str | os.PathLike) for key, value in values.items()}
+    return merged({_SHORTHANDS[k] if is_flag[k] else k: os.fspath(v) if is_flag[k] else v for k, v in values.items()})
+
+
+def make_config(config: ConfigLike = None, *overrides: Mapping[str, Any]) -> Config:
+    """From a `Config`, a dict with nested or dotted keys, or a TOML file."""
+    if isinstance(config, Config):
+        config = config.model_dump()
+    elif isinstance(config, str | os.PathLike):
+        config = read_toml(Path(config))
+    return validated(Config, merged(*map(_without_shorthands, [config or {}, *overrides])))

@@ -1,0 +1,1 @@
+"""Datasets on disk: clip files, the manifest, and the torch `Dataset` over them."""

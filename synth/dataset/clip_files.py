@@ -1,0 +1,98 @@
+"""One clip in one HDF5 file."""
+
+import io
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+from emulators.formats.dsec import read_event_group, write_event_group
+from emulators.formats.stream import EventStream
+from synth_core.backend import to_numpy
+from synth_core.clip import PATH_OF_FIELD, Clip
+from synth_core.errors import SynthError
+from synth_core.events import events_to_host
+from synth_core.files import written_atomically
+from synth_core.hdf5 import write_compressed
+
+FORMAT_VERSION = 1
+_IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts")
+_CHUNK_BYTES = 1 << 17
+# HDF5 leaves the start of a file to its owner. Ours holds a checksum of all that follows.
+_HEADER_BYTES = 512
+
+
+def clip_path(folder: Path, split: str, index: int) -> Path:
+    return folder / split / f"{index // 1000:03d}" / f"{index:06d}.h5"
+
+
+def check_format_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise SynthError(f"{path} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth.")
+
+
+def _header(contents: memoryview) -> bytes:
+    return f"synth clip, crc32 {isal_zlib.crc32(contents[_HEADER_BYTES:]):08x}\n".encode().ljust(_HEADER_BYTES, b"\0")
+
+
+def is_intact(path: Path) -> bool:
+    contents = memoryview(path.read_bytes())
+    return contents[:_HEADER_BYTES] == _header(contents)
+
+
+def write_clip(path: Path, clip: Clip) -> None:
+    """Built in memory, since HDF5 cannot recover from a write that fails, as on a full disk."""
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as file:
+        file.attrs.update(
+            format_version=FORMAT_VERSION,
+            width=clip.width,
+            height=clip.height,
+            motion=clip.motion,
+            motion_start_s=clip.motion_start_s,
+            backend=clip.backend,
+            params=json.dumps(clip.params),
+        )
+        for name, stored_at in PATH_OF_FIELD.items():
+            if clip[name] is None:
+                continue
+            if name == "events":
+                blocks = [events_to_host(clip.events)]
+                write_event_group(file, EventStream(clip.width, clip.height, blocks, end_us=lambda: int(clip.t_us[-1])))
+            elif name in _IMAGES:
+                images = to_numpy(clip[name])
+                write_compressed(file, stored_at, images, max(1, _CHUNK_BYTES // images[0].nbytes))
+            else:
+                file[stored_at] = to_numpy(clip[name])
+    contents = buffer.getbuffer()
+    contents[:_HEADER_BYTES] = _header(contents)
+    with written_atomically(path) as partial:
+        partial.write_bytes(contents)
+
+
+def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
+    try:
+        with h5py.File(path, locking=False) as file:
+            attributes = dict(file.attrs)
+            check_format_version(attributes["format_version"], path)
+            arrays: dict[str, np.ndarray] = {
+                name: read_event_group(file) if name == "events" else file[PATH_OF_FIELD[name]][()]
+                for name in fields
+                if PATH_OF_FIELD[name] in file
+            }
+        return Clip(
+            width=int(attributes["width"]),
+            height=int(attributes["height"]),
+            motion=attributes["motion"],
+            motion_start_s=float(attributes["motion_start_s"]),
+            backend=attributes["backend"],
+            params=json.loads(attributes["params"]),
+            **arrays,
+        )
+    except (OSError, KeyError, ValueError, RuntimeError) as error:
+        raise SynthError(
+            f"{path} is missing, damaged or not a clip ({error}). `synth verify DIR --repair` makes bad clips again."
+        ) from None

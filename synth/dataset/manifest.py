@@ -1,0 +1,88 @@
+"""`dataset.json`: what a dataset holds, and whether a run may add to it."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from synth.dataset.clip_files import check_format_version, clip_path
+from synth_core.errors import SynthError
+from synth_core.files import PARTIAL_PREFIX, written_atomically
+from synth_core.overrides import flattened
+
+SPLITS = ("train", "test")
+_NAME = "dataset.json"
+_LOCK_NAME = ".dataset.lock"
+# These say how much to make, or where things are. What the paths point to is compared by its hash.
+_FREE_KEYS = ("n", "n_test", "device", "workers", "motion.source", "body.model", "camera.file", "scene.textures")
+_IDENTITY = {
+    "body_model.sha256": "another body model",
+    "motions_sha256": "another set of motion files",
+    "other_inputs_sha256": "other texture images or another camera file",
+    "backend": "another backend (choose it with --device)",
+    "generator": "a release of synth that may make different clips",
+}
+
+Manifest = dict[str, Any]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / _NAME
+    if not path.is_file():
+        raise SynthError(f"{folder} is not a dataset: it has no {_NAME}. Make one with `synth generate --out {folder}`.")
+    try:
+        manifest = json.loads(path.read_bytes())
+        check_format_version(manifest["format_version"], path)
+        manifest["clips"] = {split: int(manifest["clips"][split]) for split in SPLITS}
+    except (ValueError, KeyError, TypeError) as error:
+        raise SynthError(f"{path} is damaged or is not synth's ({error!r}). Restore it from a copy.") from None
+    return manifest
+
+
+def missing_clips(folder: Path, split: str, count: int) -> list[int]:
+    """One listing for each thousand clips, and no look at any file."""
+    missing = []
+    for first in range(0, count, 1000):
+        group = clip_path(folder, split, first).parent
+        present = set(os.listdir(group)) if group.is_dir() else set()
+        missing += [index for index in range(first, min(count, first + 1000)) if f"{index:06d}.h5" not in present]
+    return missing
+
+
+def check_same_dataset(folder: Path, old: Manifest, new: Manifest) -> None:
+    old_flat, new_flat = flattened(old), flattened(new)
+    differences = [
+        f"{key.removeprefix('config.')} = {old_flat.get(key)!r} (now {new_flat.get(key)!r})"
+        for key in new_flat | old_flat
+        if key.startswith("config.") and key.removeprefix("config.") not in _FREE_KEYS
+        if old_flat.get(key) != new_flat.get(key)
+    ]
+    differences += [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat[key]]
+    if differences:
+        raise SynthError(
+            f"{folder} holds a dataset made with {', '.join(differences[:6])}. "
+            "Nothing was changed. Use the same settings to add to it, or another --out."
+        )
+
+
+def claim_folder(folder: Path, manifest: Manifest) -> Manifest:
+    """Start a dataset, or join the one that is there. Counts only grow."""
+    if folder.exists() and not folder.is_dir():
+        raise SynthError(f"{folder} is a file. --out takes a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [name for name in os.listdir(folder) if name != _LOCK_NAME and not name.startswith(PARTIAL_PREFIX)]
+    if names and not (folder / _NAME).exists():
+        raise SynthError(f"{folder} holds other files, such as {names[0]}. --out takes a new or empty folder.")
+    with FileLock(folder / _LOCK_NAME):
+        if (folder / _NAME).exists():
+            old = read_manifest(folder)
+            check_same_dataset(folder, old, manifest)
+            if any(any((folder / split).glob("*/[0-9]*.h5")) for split in SPLITS):
+                clips = {split: max(old["clips"][split], manifest["clips"][split]) for split in SPLITS}
+                config = manifest["config"] | {"n": clips["train"], "n_test": clips["test"]}
+                manifest = manifest | {"clips": clips, "config": config}
+        with written_atomically(folder / _NAME) as partial:
+            partial.write_text(json.dumps(manifest, indent=1))
+    return manifest

@@ -1,0 +1,120 @@
+"""Clips for torch: a `Dataset` over a folder, and an endless `IterableDataset` with no disk."""
+
+import itertools
+import operator
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset, IterableDataset, default_collate, get_worker_info
+from torch.utils.data._utils.collate import default_collate_fn_map
+
+from motions.body import BodyModel, smpl_to_poses
+from motions.body_files import load_body_model
+from renderers.cameras import Views
+from renderers.labels import Labels
+from synth.config import Config
+from synth.dataset.clip_files import clip_path, read_clip
+from synth.dataset.manifest import SPLITS, missing_clips, read_manifest
+from synth.pipeline import make_clip
+from synth.sampling.scenes import SceneSampler
+from synth_core.backend import CPU, get_backend
+from synth_core.clip import ATTRIBUTES, FIELD_AT_PATH, PATH_OF_FIELD, Clip
+from synth_core.errors import SynthError
+
+_GEOMETRY = ("betas", "pose", "transl", "K", "T_camera_world", "distortion", "boxes")
+
+
+def _collate(clips: list[Clip], **ignored: Any) -> Clip:
+    """Arrays gain a batch axis. What differs in length from clip to clip becomes a list."""
+    batch: dict[str, Any] = {}
+    for name, first in vars(clips[0]).items():
+        values = [clip[name] for clip in clips]
+        if first is None or name in ("width", "height"):
+            batch[name] = first
+        else:
+            batch[name] = values if name in (*ATTRIBUTES, "events", "boxes") else default_collate(values)
+    return Clip(**batch)
+
+
+default_collate_fn_map[Clip] = _collate  # torch's documented way to teach `DataLoader` a new type.
+
+
+class ClipDataset(Dataset[Clip]):
+    def __init__(
+        self, folder: Path, split: str, fields: Collection[str] | None, partial: bool, body_model: str | Path | None
+    ) -> None:
+        if split not in SPLITS:
+            raise SynthError(f"A split is `train` or `test`, and not {split!r}.")
+        self.folder, self.split, self.manifest = folder.absolute(), split, read_manifest(folder)
+        self._fields = [FIELD_AT_PATH.get(name, name) for name in (PATH_OF_FIELD if fields is None else fields)]
+        if unknown := [name for name in self._fields if name not in PATH_OF_FIELD]:
+            raise SynthError(f"A clip has no field {unknown[0]!r}. It has {', '.join(PATH_OF_FIELD)}.")
+        count = self.manifest["clips"][split]
+        missing = missing_clips(folder, split, count)
+        if missing and not partial:
+            raise SynthError(
+                f"{folder} is unfinished: {len(missing)} of its {count} {split} clips are missing. Run the same "
+                "`synth generate` again to finish it, or pass partial=True to use what is there."
+            )
+        self._indices = np.delete(np.arange(count), missing)
+        self._body_model = body_model or self.manifest["config"]["body"]["model"]
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def path(self, index: int) -> Path:
+        return clip_path(self.folder, self.split, int(self._indices[operator.index(index)]))
+
+    def __getitem__(self, index: int) -> Clip:
+        return read_clip(self.path(index), self._fields)
+
+    def body_model(self) -> BodyModel:
+        model = load_body_model(self._body_model)
+        if model.digest != self.manifest["body_model"]["sha256"]:
+            raise SynthError(
+                f"{self.folder} was made with the body model {self.manifest['body_model']['name']}, and {model.name} "
+                "is another. Pass the right file as body_model."
+            )
+        return model
+
+    def flow_between(self, index: int, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """Flow (H, W, 2) from one label frame of a clip to any other, on the first one's grid, and where it is valid."""
+        clip = read_clip(self.path(index), _GEOMETRY)
+        if not all(-len(clip.pose) <= frame < len(clip.pose) for frame in (start, end)):
+            raise SynthError(f"A clip has frames 0 to {len(clip.pose) - 1}, so there is no flow from {start} to {end}.")
+        body, frames = self.body_model().shaped(clip.betas), [start, end]
+        bend = float(clip.distortion[0, 0] / clip.K[0, 0, 0] ** 2)
+        views = Views(clip.width, clip.height, clip.K[frames].astype(float), clip.T_camera_world[frames].astype(float), bend)
+        poses = smpl_to_poses(body, clip.pose[frames], clip.transl[frames])
+        flow, valid = Labels(body, clip.boxes, poses, views, CPU).flow(np.array([[0, 1]]))
+        return flow[0], valid[0]
+
+
+class ClipStream(IterableDataset[Clip]):
+    """Each rank and each loader worker takes its own turn in one endless sequence. Test motions never appear."""
+
+    def __init__(self, config: Config, start: int) -> None:
+        self.sampler = SceneSampler(config)
+        self.start = start
+        get_backend(config.device)
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            self._rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        else:
+            self._rank, self._ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+    def clip(self, index: int) -> Clip:
+        backend = get_backend(self.sampler.config.device)
+        clip = make_clip(self.sampler.config, self.sampler.sample("stream", index), backend)
+        arrays = {name: clip[name] for name in PATH_OF_FIELD if name != "events" and clip[name] is not None}
+        return replace(clip, **{name: torch.as_tensor(backend.put(array)) for name, array in arrays.items()})
+
+    def __iter__(self) -> Iterator[Clip]:
+        worker = get_worker_info()
+        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        for turn in itertools.count(number, workers):
+            yield self.clip(self.start + turn * self._ranks + self._rank)

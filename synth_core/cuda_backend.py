@@ -1,0 +1,74 @@
+"""The CUDA backend, and the only module that imports numba-cuda."""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba import cuda
+
+from synth_core.backend import Backend, Buffer
+from synth_core.kernels import compile_cached
+
+__all__ = ["CudaBackend", "cuda", "cuda_kernel", "launch"]
+
+_SIMULATED = bool(numba.config.ENABLE_CUDASIM)
+_THREADS_PER_BLOCK = 128
+_MOST_BLOCKS = 1 << 16
+
+
+def _torch_dtype(dtype: Any) -> torch.dtype:
+    return torch.from_numpy(np.empty(0, dtype)).dtype
+
+
+class CudaBackend(Backend):
+    name = "cuda"
+
+    def __init__(self, device: str) -> None:
+        self.device = torch.device("cpu" if _SIMULATED else device)
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
+        return torch.empty(shape, dtype=_torch_dtype(dtype), device=self.device)
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
+        return self.empty(shape, dtype).zero_()
+
+    def put(self, array: Any) -> Buffer:
+        tensor = array.detach() if torch.is_tensor(array) else torch.from_numpy(np.array(array, order="C"))
+        return tensor.to(self.device).contiguous()
+
+    def cast(self, buffer: Buffer, dtype: Any) -> Buffer:
+        return buffer.to(_torch_dtype(dtype)).contiguous()
+
+    def sorted(self, buffers: list[Buffer]) -> Buffer:
+        return torch.cat(buffers).sort().values
+
+
+def cuda_kernel(function: Callable[..., Any]) -> Any:
+    """Kernels take one named tuple, and stride over their items so that any grid size is correct."""
+    return cuda.jit(function) if _SIMULATED else compile_cached(cuda.jit, function)
+
+
+def map_tensors(value: Any, convert: Callable[[torch.Tensor], Any]) -> Any:
+    if isinstance(value, tuple):
+        return type(value)(*(map_tensors(item, convert) for item in value))
+    return convert(value) if torch.is_tensor(value) else value
+
+
+def launch(kernel: Any, items: int, job: Any) -> None:
+    """Run `kernel(job)` on the job's GPU, on torch's current stream, with about one thread for each item."""
+    if _SIMULATED:
+        kernel[1, 3](map_tensors(job, torch.Tensor.numpy))
+        return
+    tensors: list[torch.Tensor] = []
+    map_tensors(job, tensors.append)
+    device = tensors[0].device
+    blocks = min(max(1, -(-items // _THREADS_PER_BLOCK)), _MOST_BLOCKS)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(cuda.gpus[device.index])
+        stack.enter_context(warnings.catch_warnings(action="ignore"))  # Numba warns of every small grid.
+        stream = cuda.external_stream(torch.cuda.current_stream(device).cuda_stream)
+        kernel[blocks, _THREADS_PER_BLOCK, stream](map_tensors(job, lambda t: cuda.as_cuda_array(t, sync=False)))

@@ -1,0 +1,59 @@
+"""Named random streams. A draw depends on its name and key alone, so changing one setting moves no other."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from synth_core.settings import Span, bounds
+
+T = TypeVar("T")
+
+
+def stable_hash(*key: object) -> int:
+    """64 bits that are the same in every process and release."""
+    return int.from_bytes(hashlib.blake2b("/".join(map(str, key)).encode(), digest_size=8).digest(), "little")
+
+
+def stable_share(*key: object) -> float:
+    return (stable_hash(*key) >> 11) / 2**53
+
+
+class Draws:
+    """The random choices of one aspect of one clip. `record` holds every named value that was drawn."""
+
+    def __init__(self, *key: object) -> None:
+        self._key = key
+        self.record: dict[str, Any] = {}
+
+    def seed(self, name: str) -> int:
+        return stable_hash(*self._key, name)
+
+    def generator(self, name: str) -> np.random.Generator:
+        return np.random.default_rng(self.seed(name))
+
+    def note(self, name: str, value: T) -> T:
+        self.record[name] = value
+        return value
+
+    def uniform(self, name: str, span: Span) -> float:
+        low, high = bounds(span)
+        return self.note(name, low + (high - low) * stable_share(*self._key, name))
+
+    def log_uniform(self, name: str, span: Span) -> float:
+        """Uniform in the logarithm, or plainly uniform for a range that starts at zero."""
+        low, high = bounds(span)
+        if low <= 0:
+            return self.uniform(name, span)
+        return self.note(name, low * (high / low) ** stable_share(*self._key, name))
+
+    def count(self, name: str, span: Span) -> int:
+        low, high = bounds(span)
+        return self.note(name, int(self.uniform(name, (round(low), round(high) + 1))))
+
+    def chance(self, name: str, probability: float) -> bool:
+        return self.note(name, stable_share(*self._key, name) < probability)
+
+    def choice(self, name: str, options: Sequence[T]) -> T:
+        return self.note(name, options[self.seed(name) % len(options)])

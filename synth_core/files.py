@@ -1,0 +1,25 @@
+"""Writing files so that nobody ever sees half of one."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from synth_core.errors import SynthError
+
+PARTIAL_PREFIX = ".partial-"
+
+
+@contextmanager
+def written_atomically(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a temporary path, with the same suffix, that becomes `path` if the block succeeds."""
+    if not overwrite and path.exists():
+        raise SynthError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,29 @@
+"""Writing shuffle + gzip datasets, which any HDF5 reads with no plugin, several times faster than HDF5's own filters."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+FILTERS: dict[str, Any] = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
+
+
+def write_chunks(dataset: h5py.Dataset, first_row: int, rows: np.ndarray) -> None:
+    """`first_row` starts a chunk, and chunks span all axes but the first."""
+    chunk_rows, corner = dataset.chunks[0], (0,) * (rows.ndim - 1)
+    rows = np.ascontiguousarray(rows, dataset.dtype)
+    for start in range(0, len(rows), chunk_rows):
+        chunk = rows[start : start + chunk_rows]
+        planes = np.zeros((rows.itemsize, chunk_rows * rows[0].size), np.uint8)
+        for plane, byte in zip(planes, chunk.reshape(-1).view(np.uint8).reshape(-1, rows.itemsize).T):
+            plane[: len(byte)] = byte
+        dataset.id.write_direct_chunk((first_row + start, *corner), isal_zlib.compress(planes.data.cast("B"), 1))
+
+
+def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows: int) -> None:
+    if not len(array):
+        group[name] = array
+        return
+    chunks = (min(chunk_rows, len(array)), *array.shape[1:])
+    write_chunks(group.create_dataset(name, array.shape, array.dtype, chunks=chunks, **FILTERS), 0, array)

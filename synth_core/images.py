@@ -1,0 +1,29 @@
+"""Reading users' images."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from natsort import natsorted, ns
+
+from synth_core.errors import SynthError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pfm", ".hdr")
+
+
+def list_images(folder: Path, recursive: bool = False) -> list[Path]:
+    """In natural order: frame2 comes before frame10."""
+    paths = folder.rglob("*") if recursive else folder.glob("*")
+    images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")]
+    if not images:
+        raise SynthError(f"{folder} is not a folder with images ({', '.join(IMAGE_SUFFIXES)}).")
+    return natsorted(images, key=str, alg=ns.IGNORECASE)
+
+
+def read_gray_image(path: str | Path) -> np.ndarray:
+    """(H, W), in the file's own type: 8-bit, 16-bit or float."""
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if len(data) else None
+    if image is None:
+        raise SynthError(f"{path} is cut off or is not an image. Replace or remove it.")
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

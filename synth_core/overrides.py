@@ -1,0 +1,83 @@
+"""Building a typed config from a file, flags and `--set` pairs, with errors that a user can act on."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+from synth_core.errors import SynthError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win. A key may be dotted, as in `{"camera.speed": 2}`."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            section, _, rest = key.partition(".")
+            value = {rest: value} if rest else value
+            if isinstance(value, Mapping):
+                earlier = result.get(section)
+                value = merged(earlier if isinstance(earlier, dict) else {}, value)
+            result[section] = value
+    return result
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SynthError(f"Cannot read {path} as a TOML config in UTF-8: {error}") from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs. A value is TOML, or else text, since shells eat the quotes around a word."""
+    layers = []
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not key or not equals:
+            raise SynthError(f"--set takes KEY=VALUE, as in --set camera.speed=2, and got {assignment!r}.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            listed = text.startswith("[") and text.endswith("]")
+            value = [word.strip() for word in text[1:-1].split(",")] if listed else text
+        layers.append({key: value})
+    return merged(*layers)
+
+
+def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, info in model.model_fields.items():
+        if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
+            yield from keys_of(info.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name, info
+
+
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(merged(values))
+    except ValidationError as error:
+        problem = error.errors()[0]
+    known = [key for key, _ in keys_of(model)]
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        key = next(iter(flattened({key: problem["input"]})), key)
+        nearest = [k for k in known if k.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0)
+        raise SynthError(f"Unknown key {key!r}. The nearest known one is {nearest[0]!r}.")
+    key = next((k for k in known if key.startswith(f"{k}.")), key)
+    reason = problem["msg"].removeprefix("Value error, ")
+    given = f" {problem['input']!r}" if key in known else ""
+    raise SynthError(f"Bad value{given} for {key or 'the config'}: {reason}.")
