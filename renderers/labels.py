@@ -32,7 +32,7 @@ class Labels:
             boxes=stage.view_boxes(views, margin_px=max(shape[1:]) / 4 if views.bend else 0),
             lens=lens_of(views),
             vertices=stage.project_body(poses, views),
-            faces=stage.model["faces"],
+            corners=stage.model["corners"],
             vertex_parts=stage.model["parts"],
             keys=backend.zeros(shape, np.int64),
             w=backend.empty(shape, np.float32),
@@ -79,6 +79,6 @@ class Labels:
             next_landed=backend.empty((count, rows * columns), np.int32),
             flow=backend.empty((count, rows * columns, 2), np.float32),
         )
-        triangles = count * len(self._geometry.faces)
+        triangles = count * self._geometry.corners.shape[1]
         run_kernels(backend, job, cpu.flow, follow=count * rows * columns, hide_behind_body=triangles)
         return job.flow.reshape(count, rows, columns, 2), backend.cast(job.seen, np.uint8).reshape(count, rows, columns)

@@ -21,6 +21,12 @@ _CAPSULE_RADII_M = np.array([0.11, 0.11, 0.08, 0.08, 0.07, 0.07, 0.06, 0.06, 0.0
 _PENUMBRA_PER_M = 0.06
 
 
+def _aligned_zeros(count: int) -> np.ndarray:
+    """Float32 that start on a cache line, so that no run of samples straddles two."""
+    spare = np.zeros(count + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:count]
+
+
 class NativeRenderer:
     def __init__(self, scene: Scene, backend: Backend) -> None:
         self._scene = scene
@@ -51,14 +57,14 @@ class NativeRenderer:
     def _render_on_cpu(self, shot: shading.Shot, poses: Poses, views: Views) -> None:
         _, rows, columns = shot.frames.shape
         self._scratch = self._scratch or (
-            np.zeros((4 * rows * columns, shading.SAMPLES), np.float32),
-            np.empty((rows, 2), np.int32),
-            np.zeros((3, columns), np.float32),
+            _aligned_zeros(4 * shading.SAMPLES * rows * columns),
+            np.zeros(rows * columns, np.uint8),
+            *np.zeros((2, 3, columns), np.float32),
         )
         projections, no_backdrop = views.projections, self._backdrop[:0]
         is_still = len(projections) > 2 and (projections == projections[0]).all()
         if is_still and (projections[0] != self._backdrop_projection).any():
-            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(faces=shot.faces[:0], shadow_depth=np.float32(0))
+            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(corners=shot.corners[:, :0].copy(), shadow_depth=np.float32(0))
             cpu.render(empty, *self._scratch, no_backdrop)
             self._backdrop, self._backdrop_projection = empty.frames[0], projections[0]
         cpu.render(shot, *self._scratch, self._backdrop if is_still else no_backdrop)
@@ -71,7 +77,7 @@ class NativeRenderer:
         if not self._scratch or len(self._scratch[0]) < frames:
             self._scratch = self._backend.zeros((*shape, shading.SAMPLES), np.int64), self._backend.zeros(shape, np.uint8)
         job = gpu.Sampled(shot, *self._scratch)
-        launch(gpu.draw_samples, frames * len(shot.faces), job)
+        launch(gpu.draw_samples, frames * shot.corners.shape[1], job)
         launch(gpu.shade, frames * rows * columns, job)
 
     def _shot(self, poses: Poses, views: Views, gains: np.ndarray) -> shading.Shot:
@@ -87,7 +93,7 @@ class NativeRenderer:
             texels=self._texels,
             textures=self._textures,
             vertices=self._stage.project_body(poses, views),
-            faces=self._stage.model["faces"],
+            corners=self._stage.model["corners"],
             face_uv=self._face_uv,
             sample_offsets=self._sample_offsets,
             per_frame=put(np.column_stack([gains, body_level, floor_form, bounds]).astype(np.float32)),

@@ -53,7 +53,7 @@ def _model_buffers(model: BodyModel, backend: Backend) -> dict[str, Buffer]:
         "weights": np.take_along_axis(model.weights, joints, 1),
         "normals": unit(normals).astype(np.float32),
         "pose_directions": directions.reshape(-1, POSE_FEATURES),
-        "faces": model.faces,
+        "corners": np.pad(model.faces, ((0, -len(model.faces) % LANES), (0, 0))).T,
         "parts": model.parts.astype(np.uint8),
     }
     return {name: backend.put(array) for name, array in arrays.items()}
@@ -82,7 +82,7 @@ class Stage:
             transforms=backend.put(frames_last(np.concatenate([poses.rotations, shifts], -1))),
             projections=backend.put(frames_last(views.projections[frames])),
             lens=lens_of(views),
-            vertices=backend.empty((len(frames), len(self._rest), 4), np.float32),
+            vertices=backend.empty((len(frames), 4, len(self._rest)), np.float32),
         )
 
     def project_body(self, poses: Poses, views: Views) -> Buffer:

@@ -68,7 +68,7 @@ class CameraConfig(Settings):
     fov_deg: Annotated[Span, within(10, 120)] = Field((40.0, 90.0), description="across the image's longer side")
     roll_deg: Annotated[Span, within(-180, 180)] = Field((-8.0, 8.0), description="about the viewing axis")
     fill: Annotated[Span, within(0.1, 1)] = Field(
-        (0.65, 1.0), description="share of the view taken by a sphere around the whole action; sets the distance"
+        (0.75, 1.0), description="share of the view taken by a sphere around the whole action; sets the distance"
     )
     distortion: Annotated[Span, within(-0.12, 0.3)] = Field(
         0.0, description="radial stretch at the image's corner; negative is barrel"
@@ -92,7 +92,7 @@ class SceneConfig(Settings):
     textures: str | None = Field(None, description="a folder of your own images, for the room and the clothes")
     texture_share: float = Field(0.7, ge=0, le=1, description="share of surfaces that take one of those images")
     lights: Annotated[Span, within(1, 8)] = Field((1.0, 3.0), description="point lights, beside the ambient light")
-    brightness: Annotated[Span, within(1e-4, 100)] = Field((0.15, 1.5), description="scales all light")
+    brightness: Annotated[Span, within(1e-4, 100)] = Field((0.3, 1.8), description="scales all light")
     shadow: Share = Field((0.2, 0.6), description="darkness of the body's shadow on the floor")
     flicker: Share = Field(0.0, description="depth of mains flicker")
     flicker_hz: Annotated[Span, within(1, 2000)] = Field(100.0, description="twice the mains frequency")

@@ -283,3 +283,8 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, index, value), lower
+
+
+@intrinsic
+def pick(typing: Any, value: Any, lane: Any) -> Any:
+    return value.dtype(value, lane), lambda context, builder, _, args: builder.extract_element(*args)

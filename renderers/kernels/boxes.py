@@ -89,12 +89,45 @@ def linear_form(values: Buffer, first: int, x: Real, y: Real) -> Real:
 
 
 @rule
+def face_forms(view: Buffer, x: Real, y: Real) -> Vector:
+    """u w, v w and w."""
+    return linear_form(view, U_FORM, x, y), linear_form(view, V_FORM, x, y), linear_form(view, W_FORM, x, y)
+
+
+@rule
+def _insets(view: Buffer, forms: Vector) -> tuple[Real, Real, Real, Real]:
+    """How far inside each of the four edges a point lies, in apertures."""
+    uw, vw, w = forms
+    return uw * view[EDGE_SCALES], (w - uw) * view[EDGE_SCALES + 1], vw * view[EDGE_SCALES + 2], (w - vw) * view[EDGE_SCALES + 3]
+
+
+@rule
+def lone_face(boxes: BoxViews, frame: int, y: int, start: int, end: int) -> tuple[int, int]:
+    """The room's face that alone fills the row's pixels from `start` on, and where that ends, if before `end`."""
+    px, py, last = to_real(start), to_real(y), to_real(end - 1)
+    for slot in range(1, boxes.extents.shape[1]):
+        extent = boxes.extents[frame, slot]
+        if extent[TOP] <= py <= extent[BOTTOM] and px <= extent[RIGHT]:
+            last = min(last, max(extent[LEFT], px) - f32(1))
+    for face in range(int(boxes.extents[frame, 0, FACES_IN_VIEW]) if last > px else 0):
+        view = boxes.faces[frame, 0, face]
+        here = _insets(view, face_forms(view, px, py))
+        if min(min(here[0], here[1]), min(here[2], here[3])) >= f32(0.5):
+            slopes = _insets(view, (view[U_FORM], view[V_FORM], view[W_FORM]))
+            for edge in range(4):
+                if slopes[edge] < f32(0):
+                    last = min(last, px + (f32(0.5) - here[edge]) / slopes[edge])
+            return face, int(last) + 1
+    return 0, start
+
+
+@rule
 def meet_face(view: Buffer, x: Real, y: Real) -> tuple[Real, Real, Real, Real]:
     """The share of the pixel that the face covers, and u w, v w and w at the pixel's centre."""
-    uw, vw, w = linear_form(view, U_FORM, x, y), linear_form(view, V_FORM, x, y), linear_form(view, W_FORM, x, y)
-    half = f32(0.5)
-    across = saturate(uw * view[EDGE_SCALES] + half) - saturate((uw - w) * view[EDGE_SCALES + 1] + half)
-    down = saturate(vw * view[EDGE_SCALES + 2] + half) - saturate((vw - w) * view[EDGE_SCALES + 3] + half)
+    uw, vw, w = forms = face_forms(view, x, y)
+    insets, half = _insets(view, forms), f32(0.5)
+    across = saturate(half + insets[0]) - saturate(half - insets[1])
+    down = saturate(half + insets[2]) - saturate(half - insets[3])
     return max(across, f32(0)) * max(down, f32(0)), uw, vw, w
 
 
@@ -106,7 +139,7 @@ def nearest_box(boxes: BoxViews, frame: int, x: Real, y: Real) -> Real:
         extent = boxes.extents[frame, slot]
         if slot == 0 or within(extent, x, y):
             for face in range(int(extent[FACES_IN_VIEW])):
-                _, uw, vw, w = meet_face(boxes.faces[frame, slot, face], x, y)
+                uw, vw, w = face_forms(boxes.faces[frame, slot, face], x, y)
                 # From inside the room the nearest plane is the one that is hit, so its corners cannot leak.
                 hit = (min(min(uw, w - uw), min(vw, w - vw)) >= f32(0)) | (slot == 0)
                 nearest = max(nearest, select(hit, w, f32(0)))

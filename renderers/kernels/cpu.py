@@ -1,12 +1,13 @@
 """The CPU's loops. Images are at least eight pixels wide, and a row's last run overlaps the one before it."""
 
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float32 as f32
 
 from renderers.kernels import boxes, labels, mesh, optics, shading
-from renderers.kernels.vectors import row
+from renderers.kernels.vectors import Vector, row
 from synth_core.backend import Buffer
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import LANES, any_lane, lane_sum, load, run, select, store, to_real
+from synth_core.lanes import LANES, Flag, Real, any_lane, lane_bits, lane_sum, load, pick, run, select, store, to_real
 
 
 @cpu_kernel
@@ -48,78 +49,135 @@ def warp(job: optics.Warp) -> None:
 
 
 @rule
-def _draw_body(shot: shading.Shot, frame: int, samples: Buffer, spans: Buffer) -> None:
-    _, rows, columns = shot.frames.shape
-    lanes = run(0)
-    offset_x, offset_y = load(shot.sample_offsets, (0, lanes)), load(shot.sample_offsets, (1, lanes))
-    for face in range(len(shot.faces)):
-        triangle = mesh.set_up_triangle(shot.vertices, shot.faces, frame, face, (rows, columns), shading.SAMPLE_REACH)
-        if triangle.left >= triangle.right:
-            continue
-        attributes = shading.face_attributes(shot, frame, face)
-        for y in range(triangle.top, triangle.bottom):
-            store(spans, (y, 0), min(load(spans, (y, 0)), triangle.left))
-            store(spans, (y, 1), max(load(spans, (y, 1)), triangle.right))
-            dy = offset_y + to_real(y - triangle.top)
-            for x in range(triangle.left, triangle.right):
-                inside, w, weights = mesh.hit_triangle(triangle, offset_x + to_real(x - triangle.left), dy)
-                first = 4 * (y * columns + x)
-                nearest = load(samples, (first, lanes))
-                inside &= w > nearest
-                store(samples, (first, lanes), select(inside, w, nearest))
-                values = shading.interpolate(attributes, weights)
-                store(samples, (first + 1, lanes), select(inside, values[0], load(samples, (first + 1, lanes))))
-                store(samples, (first + 2, lanes), select(inside, values[1], load(samples, (first + 2, lanes))))
-                store(samples, (first + 3, lanes), select(inside, values[2], load(samples, (first + 3, lanes))))
+def _lane_of(vector: Vector, lane: int) -> Vector:
+    return pick(vector[0], lane), pick(vector[1], lane), pick(vector[2], lane)
+
+
+@rule
+def _one_triangle(triangles: mesh.Triangle, lane: int) -> mesh.Triangle:
+    left, right, top = pick(triangles.left, lane), pick(triangles.right, lane), pick(triangles.top, lane)
+    forms = _lane_of(triangles.at_corner, lane), _lane_of(triangles.per_x, lane), _lane_of(triangles.per_y, lane)
+    return mesh.Triangle(left, right, top, pick(triangles.bottom, lane), forms[0], forms[1], forms[2])
+
+
+@rule
+def _overwrite(samples: Buffer, index: int, where: Flag, value: Real) -> None:
+    """LLVM turns a plain select into a masked store, which takes dozens of cycles on AMD's cores."""
+    kept = select(where, f32(0), load(samples, run(index)))
+    store(samples, run(index), kept + select(where, value, f32(0)))
+
+
+@rule
+def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, samples: Buffer, touched: Buffer) -> None:
+    attributes = shading.face_attributes(shot, frame, face)
+    dy = load(shot.sample_offsets, (1, run(0)))
+    for y in range(triangle.top, triangle.bottom):
+        dx = load(shot.sample_offsets, (0, run(0)))
+        for pixel in range(y * shot.frames.shape[2] + triangle.left, y * shot.frames.shape[2] + triangle.right):
+            inside, w, weights = mesh.hit_triangle(triangle, dx, dy)
+            first = 4 * LANES * pixel
+            inside &= w > load(samples, run(first))
+            values = shading.interpolate(attributes, weights)
+            _overwrite(samples, first, inside, w)
+            _overwrite(samples, first + LANES, inside, values[0])
+            _overwrite(samples, first + 2 * LANES, inside, values[1])
+            _overwrite(samples, first + 3 * LANES, inside, values[2])
+            store(touched, pixel, 1)
+            dx += f32(1)
+        dy += f32(1)
+
+
+@rule
+def _draw_body(shot: shading.Shot, frame: int, samples: Buffer, touched: Buffer) -> None:
+    size = shot.frames.shape[1], shot.frames.shape[2]
+    for first in range(0, shot.corners.shape[1], LANES):
+        triangles = mesh.set_up_triangle(shot.vertices, shot.corners, frame, run(first), size, shading.SAMPLE_REACH)
+        showing = lane_bits(triangles.top < triangles.bottom)
+        while showing:
+            lane = trailing_zeros(showing)
+            showing &= showing - 1
+            _draw_triangle(shot, frame, first + lane, _one_triangle(triangles, lane), samples, touched)
 
 
 @rule
 def _resolve_body(shot: shading.Shot, frame: int, y: int, x: int, samples: Buffer, body: Buffer) -> None:
-    lanes, first = run(0), 4 * (y * shot.frames.shape[2] + x)
-    w = load(samples, (first, lanes))
-    if any_lane(w > f32(0)):
-        px, py = load(shot.sample_offsets, (0, lanes)) + to_real(x), load(shot.sample_offsets, (1, lanes)) + to_real(y)
-        values = load(samples, (first + 1, lanes)), load(samples, (first + 2, lanes)), load(samples, (first + 3, lanes))
-        cover, radiance, w_sum = shading.shade_sample(shot, frame, px, py, w, values)
-        body[0, x], body[1, x], body[2, x] = lane_sum(cover), lane_sum(radiance), lane_sum(w_sum)
-        store(samples, (first, lanes), f32(0))
+    first = 4 * LANES * (y * shot.frames.shape[2] + x)
+    px, py = load(shot.sample_offsets, (0, run(0))) + to_real(x), load(shot.sample_offsets, (1, run(0))) + to_real(y)
+    values = load(samples, run(first + LANES)), load(samples, run(first + 2 * LANES)), load(samples, run(first + 3 * LANES))
+    cover, radiance, w_sum = shading.shade_sample(shot, frame, px, py, load(samples, run(first)), values)
+    store(body, (0, x), lane_sum(cover))
+    store(body, (1, x), lane_sum(radiance))
+    store(body, (2, x), lane_sum(w_sum))
+    store(samples, run(first), f32(0))
+
+
+@rule
+def _shade_row(shot: shading.Shot, frame: int, y: int, body: Buffer, backdrop: Buffer, lookups: Buffer) -> None:
+    columns = shot.frames.shape[2]
+    per_frame = shot.per_frame[frame]
+    start = 0
+    while start < columns:
+        xs = run(min(start, columns - LANES))
+        sums = load(body, (0, xs)), load(body, (1, xs)), load(body, (2, xs))
+        if len(backdrop):
+            in_shadow = boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y))
+            if not in_shadow and not any_lane(sums[0] > f32(0)):
+                store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
+                start += LANES
+                continue
+        face, end = boxes.lone_face(shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns)
+        end -= (end - start) % LANES
+        if end > start:
+            _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], body, lookups)
+            start = end
+        else:
+            shading.shade_pixel(shot, frame, y, xs, sums)
+            start += LANES
+
+
+@rule
+def _shade_lone_face(
+    shot: shading.Shot, frame: int, y: int, start: int, end: int, view: Buffer, body: Buffer, lookups: Buffer
+) -> None:
+    """Most of a row shows one wall or the floor. Short passes over it keep more lookups in flight than one long one."""
+    for x in range(start, end, LANES):
+        u, v, level = shading.face_lookup(shot, view, *boxes.face_forms(view, to_real(run(x)), to_real(y)))
+        store(lookups, (0, run(x)), u)
+        store(lookups, (1, run(x)), v)
+        store(lookups, (2, run(x)), level)
+    for x in range(start, end, LANES):
+        xs = run(x)
+        light = shading.face_radiance(shot, frame, view, load(lookups, (0, xs)), load(lookups, (1, xs)), load(lookups, (2, xs)))
+        shading.store_radiance(shot, frame, y, xs, light + (load(body, (1, xs)) - load(body, (0, xs)) * light))
 
 
 @cpu_kernel
-def render(shot: shading.Shot, samples: Buffer, spans: Buffer, body: Buffer, backdrop: Buffer) -> None:
-    """Scratch space: `samples` (4 H W, 8) and `body` (3, W), both zero before and after, and `spans` (H, 2).
+def render(shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, lookups: Buffer, backdrop: Buffer) -> None:
+    """Scratch space: `samples` (H W 32,), `touched` (H W,) uint8 and `body` (3, W), zero before and after; `lookups` (3, W).
 
     `backdrop` is (H, W), the empty room under a camera that does not move, or else has no rows.
     """
     frames, rows, columns = shot.frames.shape
     for frame in range(frames):
+        _draw_body(shot, frame, samples, touched)
         for y in range(rows):
-            spans[y, 0], spans[y, 1] = columns, 0
-        _draw_body(shot, frame, samples, spans)
-        per_frame = shot.per_frame[frame]
-        for y in range(rows):
-            for x in range(spans[y, 0], spans[y, 1]):
-                _resolve_body(shot, frame, y, x, samples, body)
-            for start in range(0, columns, LANES):
-                xs = run(min(start, columns - LANES))
-                sums = load(body, (0, xs)), load(body, (1, xs)), load(body, (2, xs))
-                if (
-                    len(backdrop)
-                    and not any_lane(sums[0] > f32(0))
-                    and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y))
-                ):
-                    store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
-                else:
-                    shading.shade_pixel(shot, frame, y, xs, sums)
-            for x in range(spans[y, 0], spans[y, 1]):
-                body[0, x] = body[1, x] = body[2, x] = f32(0)
+            left, right = columns, 0
+            for x in range(columns):
+                if load(touched, y * columns + x):
+                    left, right = min(left, x), x + 1
+                    store(touched, y * columns + x, 0)
+                    _resolve_body(shot, frame, y, x, samples, body)
+            _shade_row(shot, frame, y, body, backdrop, lookups)
+            for x in range(left, right):
+                for channel in range(3):
+                    store(body, (channel, x), f32(0))
 
 
 @cpu_kernel
 def label(job: labels.Geometry) -> None:
     frames, rows, columns = job.w.shape
     for frame in range(frames):
-        for face in range(len(job.faces)):
+        for face in range(job.corners.shape[1]):
             triangle = labels.set_up(job, frame, face, f32(0))
             for y in range(triangle.top, triangle.bottom):
                 for x in range(triangle.left, triangle.right):
@@ -148,5 +206,5 @@ def flow(job: labels.Flow) -> None:
             if job.seen[pair, point]:
                 y, x = labels.landing_pixel(job, pair, point)
                 job.next_landed[pair, point], job.first_landed[pair, y, x] = job.first_landed[pair, y, x], point + 1
-        for face in range(len(job.geometry.faces)):
+        for face in range(job.geometry.corners.shape[1]):
             labels.hide_behind_face(job, pair, face)

@@ -25,7 +25,7 @@ def _unravel(item: int, rows: int, columns: int) -> tuple[int, int, int]:
 @rule
 def _set_up(shot: shading.Shot, frame: int, face: int) -> mesh.Triangle:
     size = shot.frames.shape[1], shot.frames.shape[2]
-    return mesh.set_up_triangle(shot.vertices, shot.faces, frame, face, size, shading.SAMPLE_REACH)
+    return mesh.set_up_triangle(shot.vertices, shot.corners, frame, face, size, shading.SAMPLE_REACH)
 
 
 @rule
@@ -72,8 +72,8 @@ def warp(job: optics.Warp) -> None:
 @cuda_kernel
 def draw_samples(job: Sampled) -> None:
     shot = job.shot
-    for item in range(cuda.grid(1), len(shot.frames) * len(shot.faces), cuda.gridsize(1)):
-        frame, face = item // len(shot.faces), item % len(shot.faces)
+    for item in range(cuda.grid(1), len(shot.frames) * shot.corners.shape[1], cuda.gridsize(1)):
+        frame, face = item // shot.corners.shape[1], item % shot.corners.shape[1]
         triangle = _set_up(shot, frame, face)
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
@@ -92,8 +92,8 @@ def shade(job: Sampled) -> None:
 
 @cuda_kernel
 def draw_centres(job: labels.Geometry) -> None:
-    for item in range(cuda.grid(1), len(job.w) * len(job.faces), cuda.gridsize(1)):
-        frame, face = item // len(job.faces), item % len(job.faces)
+    for item in range(cuda.grid(1), len(job.w) * job.corners.shape[1], cuda.gridsize(1)):
+        frame, face = item // job.corners.shape[1], item % job.corners.shape[1]
         triangle = labels.set_up(job, frame, face, f32(0))
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
@@ -125,6 +125,6 @@ def follow(job: labels.Flow) -> None:
 
 @cuda_kernel
 def hide_behind_body(job: labels.Flow) -> None:
-    faces = len(job.geometry.faces)
+    faces = job.geometry.corners.shape[1]
     for item in range(cuda.grid(1), len(job.pairs) * faces, cuda.gridsize(1)):
         labels.hide_behind_face(job, item // faces, item % faces)

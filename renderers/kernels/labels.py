@@ -21,8 +21,8 @@ _FLOW_STEP_PX = 1 / 1024
 class Geometry(NamedTuple):
     boxes: BoxViews
     lens: Lens
-    vertices: Buffer  # (F or more, V, 4)
-    faces: Buffer  # (T, 3) int32
+    vertices: Buffer  # (F or more, 4, V)
+    corners: Buffer  # (3, T) int32
     vertex_parts: Buffer  # (V,) uint8
     keys: Buffer  # (F, H, W) int64, zero at first
     w: Buffer  # (F, H, W)
@@ -42,8 +42,8 @@ class Flow(NamedTuple):
 
 
 @rule
-def set_up(job: Geometry, frame: int, face: int, reach: f32) -> mesh.Triangle:
-    return mesh.set_up_triangle(job.vertices, job.faces, frame, face, (job.w.shape[1], job.w.shape[2]), reach)
+def set_up(job: Geometry, frame: int, face: Index, reach: f32) -> mesh.Triangle:
+    return mesh.set_up_triangle(job.vertices, job.corners, frame, face, (job.w.shape[1], job.w.shape[2]), reach)
 
 
 @rule
@@ -67,7 +67,7 @@ def label_body(job: Geometry, frame: int, y: int, x: int) -> None:
         face, w, weights = _body_point(job, frame, y, x)
         if w > job.w[frame, y, x]:
             corner = 0 if weights[0] >= max(weights[1], weights[2]) else 1 if weights[1] >= weights[2] else 2
-            job.w[frame, y, x], job.parts[frame, y, x] = w, 1 + job.vertex_parts[job.faces[face, corner]]
+            job.w[frame, y, x], job.parts[frame, y, x] = w, 1 + job.vertex_parts[job.corners[corner, face]]
 
 
 @rule
@@ -102,11 +102,11 @@ def follow_body(job: Flow, pair: int, y: int, x: int, point: int) -> None:
     frame, other = job.pairs[pair, 0], job.pairs[pair, 1]
     if geometry.parts[frame, y, x]:
         face, _, weights = _body_point(geometry, frame, y, x)
-        ws = mesh.corner_values(geometry.vertices, geometry.faces, other, face, mesh.W)
+        ws = mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.W)
         depths = weights[0] / ws[0], weights[1] / ws[1], weights[2] / ws[2]
         w = f32(1) / (depths[0] + depths[1] + depths[2])
-        target_x = dot(mesh.corner_values(geometry.vertices, geometry.faces, other, face, mesh.X), depths) * w
-        target_y = dot(mesh.corner_values(geometry.vertices, geometry.faces, other, face, mesh.Y), depths) * w
+        target_x = dot(mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.X), depths) * w
+        target_y = dot(mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.Y), depths) * w
         _store_target(job, pair, y, x, point, (target_x, target_y, w))
 
 

@@ -10,7 +10,7 @@ from renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, r
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp
 from synth_core.kernels import rule
-from synth_core.lanes import Flag, Index, Real, load, real_to_bits, root, select, spread, store, to_real, to_whole
+from synth_core.lanes import Flag, Index, Real, Whole, load, real_to_bits, root, select, spread, store, to_real, to_whole
 
 X, Y, W, SHADE = range(4)
 _SEAM = f32(-2e-4)  # Neighbours overlap by this share, so that rounding opens no cracks between them.
@@ -28,16 +28,16 @@ class Skinning(NamedTuple):
     transforms: Buffer  # (24 * 12, N): rest pose to world
     projections: Buffer  # (12, N): world to homogeneous pixels
     lens: Lens
-    vertices: Buffer  # (N, V, 4): X, Y, W, SHADE
+    vertices: Buffer  # (N, 4, V): X, Y, W, SHADE
 
 
 class Triangle(NamedTuple):
     """At (left + dx, top + dy), corner k's weight times w is `at_corner[k] + per_x[k] dx + per_y[k] dy`."""
 
-    left: int
-    right: int
-    top: int
-    bottom: int
+    left: Whole
+    right: Whole
+    top: Whole
+    bottom: Whole
     at_corner: Vector
     per_x: Vector
     per_y: Vector
@@ -73,45 +73,46 @@ def perspective(lens: Lens, point: Vector) -> Vector:
 def project_vertex(job: Skinning, vertex: int, frame: Index) -> None:
     point, normal = skin_vertex(job, vertex, frame)
     x, y, w = perspective(job.lens, transform(affine(job.projections, 0, frame), point))
-    store(job.vertices, (frame, vertex, X), x)
-    store(job.vertices, (frame, vertex, Y), y)
-    store(job.vertices, (frame, vertex, W), w)
-    store(job.vertices, (frame, vertex, SHADE), irradiance(job.lights, point, normal))
+    store(job.vertices, (frame, X, vertex), x)
+    store(job.vertices, (frame, Y, vertex), y)
+    store(job.vertices, (frame, W, vertex), w)
+    store(job.vertices, (frame, SHADE, vertex), irradiance(job.lights, point, normal))
 
 
 @rule
-def corner_values(vertices: Buffer, faces: Buffer, frame: int, face: int, channel: int) -> Vector:
-    a, b, c = row(faces, face)
-    return load(vertices, (frame, a, channel)), load(vertices, (frame, b, channel)), load(vertices, (frame, c, channel))
+def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index, channel: int) -> Vector:
+    """`corners` (3, T) int32 holds each face's vertices."""
+    a, b, c = column(corners, 0, face)
+    return load(vertices, (frame, channel, a)), load(vertices, (frame, channel, b)), load(vertices, (frame, channel, c))
 
 
 @rule
-def _pixel_span(values: Vector, reach: np.float32, size: int) -> tuple[int, int]:
+def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Flag) -> tuple[Real, Real]:
     """The pixels whose centre comes within `reach` of the values' range, as a half-open range."""
     low, high = min(min(values[0], values[1]), values[2]), max(max(values[0], values[1]), values[2])
     limit = to_real(size)
-    return size - to_whole(clamp(limit + reach - low, f32(0), limit)), to_whole(clamp(high + reach + f32(1), f32(0), limit))
+    first = limit - to_real(to_whole(clamp(limit + reach - low, f32(0), limit)))
+    last = to_real(to_whole(clamp(high + reach + f32(1), f32(0), limit)))
+    return select(whole, f32(0), first), select(whole, limit, last)
 
 
 @rule
-def set_up_triangle(vertices: Buffer, faces: Buffer, frame: int, face: int, size: tuple[int, int], reach: Real) -> Triangle:
+def set_up_triangle(vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real) -> Triangle:
     """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
-    x, y = corner_values(vertices, faces, frame, face, X), corner_values(vertices, faces, frame, face, Y)
-    w = corner_values(vertices, faces, frame, face, W)
+    x, y = corner_values(vertices, corners, frame, face, X), corner_values(vertices, corners, frame, face, Y)
+    w = corner_values(vertices, corners, frame, face, W)
     area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
-    if area * w[0] * w[1] * w[2] >= f32(0) or max(max(w[0], w[1]), w[2]) < f32(0):
-        return Triangle(0, 0, 0, 0, w, w, w)
-    left, right = _pixel_span(x, reach, size[1])
-    top, bottom = _pixel_span(y, reach, size[0])
-    if min(min(w[0], w[1]), w[2]) < f32(0):
-        left, right, top, bottom = 0, size[1], 0, size[0]
-    x0, x1, x2 = x[0] - to_real(left), x[1] - to_real(left), x[2] - to_real(left)
-    y0, y1, y2 = y[0] - to_real(top), y[1] - to_real(top), y[2] - to_real(top)
+    reaches_behind = min(min(w[0], w[1]), w[2]) < f32(0)
+    left, right = _pixel_span(x, reach, size[1], reaches_behind)
+    top, bottom = _pixel_span(y, reach, size[0], reaches_behind)
+    shows = (area * w[0] * w[1] * w[2] < f32(0)) & (max(max(w[0], w[1]), w[2]) > f32(0)) & (left < right)
+    x0, x1, x2 = x[0] - left, x[1] - left, x[2] - left
+    y0, y1, y2 = y[0] - top, y[1] - top, y[2] - top
     a, b, c = scaled(w, f32(1) / area)
     at_corner = (x1 * y2 - x2 * y1) * a, (x2 * y0 - x0 * y2) * b, (x0 * y1 - x1 * y0) * c
     per_x = (y1 - y2) * a, (y2 - y0) * b, (y0 - y1) * c
     per_y = (x2 - x1) * a, (x0 - x2) * b, (x1 - x0) * c
-    return Triangle(left, right, top, bottom, at_corner, per_x, per_y)
+    return Triangle(to_whole(left), to_whole(right), to_whole(top), to_whole(select(shows, bottom, top)), at_corner, per_x, per_y)
 
 
 @rule

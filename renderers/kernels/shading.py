@@ -27,8 +27,8 @@ class Shot(NamedTuple):
     boxes: box.BoxViews
     texels: Buffer
     textures: Buffer
-    vertices: Buffer  # (N or more, V, 4)
-    faces: Buffer  # (T, 3) int32
+    vertices: Buffer  # (N or more, 4, V)
+    corners: Buffer  # (3, T) int32
     face_uv: Buffer  # (2 T, 3): u of a face's corners, then their v
     sample_offsets: Buffer  # (2, 8)
     per_frame: Buffer  # (N, 13)
@@ -41,7 +41,7 @@ class Shot(NamedTuple):
 @rule
 def face_attributes(shot: Shot, frame: int, face: int) -> tuple[Vector, Vector, Vector]:
     """u, v and shade at the three corners."""
-    shades = corner_values(shot.vertices, shot.faces, frame, face, SHADE)
+    shades = corner_values(shot.vertices, shot.corners, frame, face, SHADE)
     return row(shot.face_uv, 2 * face), row(shot.face_uv, 2 * face + 1), shades
 
 
@@ -76,7 +76,8 @@ def _shadow(shot: Shot, frame: int, x_m: Real, y_m: Real) -> Real:
 
 
 @rule
-def _shade_face(shot: Shot, frame: int, view: Buffer, uw: Real, vw: Real, w: Real) -> Real:
+def face_lookup(shot: Shot, view: Buffer, uw: Real, vw: Real, w: Real) -> Vector:
+    """u, v, and the pyramid level at which a texel is as large as the pixel."""
     face = int(view[box.FACE_NUMBER])
     z = f32(1) / max(w, f32(1e-4))
     u, v = uw * z, vw * z
@@ -86,12 +87,23 @@ def _shade_face(shot: Shot, frame: int, view: Buffer, uw: Real, vw: Real, w: Rea
     dv_dy = (view[box.V_FORM + 1] - v * view[box.W_FORM + 1]) * rows
     reach = z * shot.boxes.aperture
     footprint = max(du_dx * du_dx + dv_dx * dv_dx, du_dy * du_dy + dv_dy * dv_dy) * reach * reach
-    radiance = sample_texture(shot.texels, shot.textures, face, u, v, f32(0.5) * rough_log2(footprint))
+    return u, v, f32(0.5) * rough_log2(footprint)
+
+
+@rule
+def face_radiance(shot: Shot, frame: int, view: Buffer, u: Real, v: Real, level: Real) -> Real:
+    face = int(view[box.FACE_NUMBER])
+    radiance = sample_texture(shot.texels, shot.textures, face, u, v, level)
     if face == box.FLOOR and shot.shadow_depth > f32(0):
         x_m, y_m = u * shot.floor_m[0], v * shot.floor_m[1]
         if box.within(shot.per_frame[frame, SHADOW_ON_FLOOR:], x_m, y_m):
             radiance *= _shadow(shot, frame, x_m, y_m)
     return radiance
+
+
+@rule
+def store_radiance(shot: Shot, frame: int, y: int, x: Index, radiance: Real) -> None:
+    store(shot.frames, (frame, y, x), max(radiance, f32(0)) * load(shot.per_frame, (frame, GAIN)))
 
 
 @rule
@@ -112,7 +124,8 @@ def shade_pixel(shot: Shot, frame: int, y: int, x: Index, body: Vector) -> None:
             share, uw, vw, w = box.meet_face(view, px, py)
             if any_lane(share > f32(0)):
                 cover += share
-                light += share * _shade_face(shot, frame, view, uw, vw, w)
+                u, v, level = face_lookup(shot, view, uw, vw, w)
+                light += share * face_radiance(shot, frame, view, u, v, level)
                 w_sum += share * w
         per_cover = f32(1) / max(cover, f32(1e-12))
         if slot == 0:
@@ -125,5 +138,4 @@ def shade_pixel(shot: Shot, frame: int, y: int, x: Index, body: Vector) -> None:
             hides_body = select(w * body[0] > body[2], cover, f32(0))
             body_showing *= f32(1) - hides_body
             behind_body = mix(behind_body, light, cover - hides_body)
-    radiance += body_showing * (body[1] - body[0] * behind_body)
-    store(shot.frames, (frame, y, x), max(radiance, f32(0)) * shot.per_frame[frame, GAIN])
+    store_radiance(shot, frame, y, x, radiance + body_showing * (body[1] - body[0] * behind_body))

@@ -70,7 +70,7 @@ def draw_looks(config: SceneConfig, draws: Draws, pieces: list[np.ndarray], imag
         surfaces += [surface(f"prop{index}", (0.04, 0.8), scale=0.4)] * (6 * len(boxes))
 
     def fabric(name: str) -> Pattern:
-        return pattern(name, _FABRICS, (0.03, 0.7), (0.05, 0.6), (0.35, 1.1))
+        return pattern(name, _FABRICS, (0.04, 0.8), (0.05, 0.6), (0.35, 1.1))
 
     outfit = Outfit(
         seed=draws.seed("outfit"),
