@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emulators.kernels import cpu, pixel
-from synth_core.backend import Backend, Buffer
+from synth_core.backend import CPU, Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
 
@@ -31,7 +31,7 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     def some_pixels(stream: int, share: float) -> np.ndarray:
         return generator(stream).choice(pixels, round(share * pixels), replace=False)
 
-    padded = np.zeros((9, pixels + _ROW_PADDING), np.float32)
+    padded = CPU.zeros((pixel.ROWS, pixels - pixels % 16 + _ROW_PADDING), np.float32)
     state = padded[:, :pixels]
     for row, key in ((pixel.THRESHOLD_ON, "threshold_on"), (pixel.THRESHOLD_OFF, "threshold_off")):
         state[row] = np.maximum(sensor[key] + normal(row, sensor["threshold_sigma"]), min(0.01, sensor[key]))
@@ -71,11 +71,12 @@ class NativeEmulator:
         # Jitter and the tick can stamp an event this long before the frame that follows the last one pushed.
         self._hold_back_us = math.ceil(pixel.JITTER_REACH * sensor["jitter_us"]) + self._model.tick_us + 1
         self._state = backend.put(_initial_state(sensor, self._pixels))
-        self._clocks = backend.zeros((self._pixels, 3), np.int64)
+        self._clocks = backend.zeros((self._pixels, 2), np.int64)
         self._saved_state = backend.empty((pixel.CHANGING_ROWS, self._state.shape[1]), np.float32)
-        self._saved_clocks = backend.empty((self._pixels, 3), np.int64)
+        self._saved_clocks = backend.empty((self._pixels, 2), np.int64)
         shares = 1 if backend.name == "cuda" else min(threads, -(-self._pixels // cpu.TILE_PIXELS))
         self._keys = [backend.empty((4 * self._pixels // shares,), np.int64) for _ in range(shares)]
+        self._scratch = [cpu.make_scratch() for _ in range(shares)]
         self._pool = ThreadPoolExecutor(shares - 1) if shares > 1 else None
         self._held = backend.empty((0,), np.int64)
         self._start_us: int | None = None
@@ -118,7 +119,7 @@ class NativeEmulator:
             ]
             self._launch(blocks)
             counts, invalid = zip(*(block.tally.tolist() for block in blocks))
-            if not any(invalid) and all(count <= len(keys) for count, keys in zip(counts, self._keys)):
+            if not any(invalid) and all(count < len(keys) for count, keys in zip(counts, self._keys)):
                 return [keys[:count] for count, keys in zip(counts, self._keys)]
             self._state[: pixel.CHANGING_ROWS], self._clocks[:] = self._saved_state, self._saved_clocks
             if any(invalid):
@@ -143,8 +144,7 @@ class NativeEmulator:
             return
 
         def run_share(share: int) -> None:
-            courses = np.empty((4, cpu.TILE_PIXELS + _ROW_PADDING), np.float32)
-            cpu.emulate_pixels(blocks[share], share, len(blocks), courses, np.zeros(cpu.TILE_PIXELS // 64, np.int64))
+            cpu.emulate_pixels(blocks[share], share, len(blocks), self._scratch[share])
 
         others = self._pool.map(run_share, range(1, len(blocks))) if self._pool else ()
         run_share(0)

@@ -113,6 +113,10 @@ class Camera:
     shifts_m: tuple[Wave, Wave, Wave] = (Wave(), Wave(), Wave())  # likewise, in the world
     bend: float = 0.0
 
+    @property
+    def corner_stretch(self) -> float:
+        return self.bend * (self.width**2 + self.height**2) / 4
+
     def views(self, t_s: np.ndarray, own_s: np.ndarray | None = None) -> Views:
         own_s = t_s * self.speed if own_s is None else own_s
         R_world_camera, position = self.path.pose(t_s, own_s)
@@ -135,6 +139,5 @@ class Camera:
         """A camera with no distortion whose image holds all that this one sees."""
         if self.bend == 0:
             return self
-        corner_bend = self.bend * (self.width**2 + self.height**2) / 4
-        growth = 1 + 2 * max(0.0, -corner_bend)
+        growth = 1 + 2 * max(0.0, -self.corner_stretch)
         return replace(self, width=int(self.width * growth) + 2, height=int(self.height * growth) + 2, bend=0.0)

@@ -90,13 +90,18 @@ def _room_points(scene: Scene, views: Views) -> np.ndarray:
 def needed_rate_hz(scene: Scene, start_s: float, end_s: float, step_px: float) -> float:
     """The frame rate at which nothing in view moves more than `step_px` a frame, and flicker is resolved."""
     t_s = np.linspace(start_s, end_s, 1 + max(2, math.ceil((end_s - start_s) * _PROBE_RATE_HZ)))
-    views, poses, body = scene.camera.views(t_s), scene.performance.poses(t_s), scene.performance.body
+    camera, poses, body = scene.camera, scene.performance.poses(t_s), scene.performance.body
+    views = camera.pinhole().views(t_s)
     probes = slice(None, None, max(1, len(body.vertices) // 300))
     parts = body.model.parts[probes]
-    skin = np.einsum("npab,pb->npa", poses.rotations[:, parts], body.vertices[probes] - body.joints[parts])
-    points = np.hstack([views.to_camera(skin + poses.joints[:, parts]), views.to_camera(_room_points(scene, views))])
-    seen = views.in_image(points)
-    steps_px = np.linalg.norm(np.diff(views.to_pixels(points), axis=0), axis=2)[seen[1:] & seen[:-1]]
+    skin = np.einsum("npab,pb->nap", poses.rotations[:, parts], body.vertices[probes] - body.joints[parts])
+    skin += poses.joints[:, parts].swapaxes(1, 2)
+    turns, shifts = np.split(views.projections, [3], axis=2)
+    x, y, z = (np.dstack([turns @ skin, turns @ _room_points(scene, views).T]) + shifts).swapaxes(0, 1)
+    seen = (x > -z) & (x < views.width * z) & (y > -z) & (y < views.height * z)
+    z = np.where(seen, z, 1)
+    steps_px = np.hypot(np.diff(x / z, axis=0), np.diff(y / z, axis=0))[seen[1:] & seen[:-1]]
+    steps_px *= 1 + 3 * max(camera.corner_stretch, 0)  # the most that the lens magnifies
     lighting = scene.looks.lighting
     flicker_hz = _FRAMES_PER_FLICKER * lighting.flicker_hz * (lighting.flicker_depth > 0)
     moving_hz = steps_px.max(initial=0) / (t_s[1] - t_s[0]) / step_px

@@ -12,19 +12,13 @@ from renderers.kernels import cpu, shading
 from renderers.scene import Scene, box_rectangles
 from renderers.stage import Stage
 from renderers.textures import build_pyramids, light_surfaces, paint_surfaces
-from synth_core.backend import Backend, Buffer
+from synth_core.backend import CPU, Backend, Buffer
 
 # The capsules that stand in for the body in its shadow: limbs, feet, the two halves of the torso, and the head.
 _CAPSULE_STARTS = [*LIMB_STARTS, *(JOINT[n] for n in ("left_ankle", "right_ankle", "pelvis", "spine2", "neck"))]
 _CAPSULE_ENDS = [*LIMB_ENDS, *(JOINT[n] for n in ("left_foot", "right_foot", "spine2", "neck", "head"))]
 _CAPSULE_RADII_M = np.array([0.11, 0.11, 0.08, 0.08, 0.07, 0.07, 0.06, 0.06, 0.08, 0.08, 0.2, 0.2, 0.14])
 _PENUMBRA_PER_M = 0.06
-
-
-def _aligned_zeros(count: int) -> np.ndarray:
-    """Float32 that start on a cache line, so that no run of samples straddles two."""
-    spare = np.zeros(count + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:count]
 
 
 class NativeRenderer:
@@ -57,9 +51,9 @@ class NativeRenderer:
     def _render_on_cpu(self, shot: shading.Shot, poses: Poses, views: Views) -> None:
         _, rows, columns = shot.frames.shape
         self._scratch = self._scratch or (
-            _aligned_zeros(4 * shading.SAMPLES * rows * columns),
+            CPU.zeros((4 * shading.SAMPLES * rows * columns,), np.float32),
             np.zeros(rows * columns, np.uint8),
-            *np.zeros((2, 3, columns), np.float32),
+            *CPU.zeros((2, 3, columns), np.float32),
         )
         projections, no_backdrop = views.projections, self._backdrop[:0]
         is_still = len(projections) > 2 and (projections == projections[0]).all()

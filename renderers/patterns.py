@@ -49,8 +49,9 @@ def _plaid(rng: Rng) -> np.ndarray:
 def _laid(rng: Rng, rows: int, columns: int, stagger: np.ndarray) -> np.ndarray:
     """Slabs of differing shade, with joints between them."""
     row, down = np.divmod(_STEPS * rows, 1)
-    column, across = np.divmod((_STEPS + stagger[row.astype(int), None].astype(np.float32) / columns) % 1 * columns, 1)
-    shades = rng.standard_normal((rows, columns + 1), np.float32)[row.astype(int)[:, None], column.astype(int)]
+    column, across = np.divmod((_STEPS + stagger[:, None].astype(np.float32) / columns) % 1 * columns, 1)
+    column, across = column.astype(int)[row.astype(int)], across[row.astype(int)]
+    shades = rng.standard_normal((rows, columns + 1), np.float32)[row.astype(int)[:, None], column]
     joint = (down[:, None] < 2 * rows / _TILE) | (across < 2 * columns / _TILE)
     return np.where(joint, np.float32(rng.choice([-2.5, 2.0])), shades * np.float32(rng.uniform(0.2, 1)))
 

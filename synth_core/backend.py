@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 import shutil
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from synth_core.errors import SynthError
 
 Buffer = Any
+_CACHE_LINE_BYTES = 64
 
 
 class Backend:
@@ -18,10 +20,15 @@ class Backend:
     name = "cpu"
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
-        return np.empty(shape, dtype)
+        """Starts on a cache line: a vector that straddles two costs twice as much to load or store."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        spare = np.empty(size + _CACHE_LINE_BYTES, np.uint8)
+        return spare[-spare.ctypes.data % _CACHE_LINE_BYTES :][:size].view(dtype).reshape(shape)
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
-        return np.zeros(shape, dtype)
+        buffer = self.empty(shape, dtype)
+        buffer[...] = 0
+        return buffer
 
     def put(self, array: Any) -> Buffer:
         return np.ascontiguousarray(to_numpy(array))

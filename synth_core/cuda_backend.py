@@ -33,9 +33,6 @@ class CudaBackend(Backend):
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
         return torch.empty(shape, dtype=_torch_dtype(dtype), device=self.device)
 
-    def zeros(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
-        return self.empty(shape, dtype).zero_()
-
     def put(self, array: Any) -> Buffer:
         tensor = array.detach() if torch.is_tensor(array) else torch.from_numpy(np.array(array, order="C"))
         return tensor.to(self.device).contiguous()

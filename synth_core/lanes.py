@@ -1,9 +1,9 @@
-"""Eight-lane values for Numba, so that one rule serves a CPU's vector unit and a GPU's threads.
+"""Many-lane values for Numba, so that one rule serves a CPU's vector unit and a GPU's threads.
 
 A rule is ordinary scalar code that uses arithmetic, comparisons, `min`, `max`, `abs` and the functions below, and that
 branches on per-item values only through `select` and `any_lane`. A GPU thread calls it with one index. A CPU loop calls
-it with `run(start)`, eight consecutive indices, and everything derived from them becomes an LLVM vector. Unlike
-LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
+it with `run(start)` or `wide_run(start)`, 8 or 16 consecutive indices, and everything derived from them becomes an
+LLVM vector. Unlike LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
 """
 
 import operator
@@ -16,8 +16,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
+WIDE_LANES = 16
 
-# What a rule's annotations mean: one value on the GPU, eight on the CPU.
+# What a rule's annotations mean: one value on the GPU, several on the CPU.
 Real = Any
 Whole = Any
 Flag = Any
@@ -28,22 +29,23 @@ _I32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype} x {count})")
 
 
 class Run(types.Type):
-    """Eight consecutive indices, held as the first."""
+    """Consecutive indices, held as the first."""
 
-    def __init__(self) -> None:
-        super().__init__("Run")
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Run({count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_IR_TYPES[lanes.dtype], LANES))
+        super().__init__(manager, lanes, ir.VectorType(_IR_TYPES[lanes.dtype], lanes.count))
 
 
 @register_model(Run)
@@ -53,7 +55,7 @@ class _RunModel(models.PrimitiveModel):
 
 
 def _like(dtype: Any, *operands: Any) -> Any:
-    return Lanes(dtype) if any(isinstance(operand, Lanes | Run) for operand in operands) else dtype
+    return next((Lanes(dtype, operand.count) for operand in operands if isinstance(operand, Lanes | Run)), dtype)
 
 
 def _element(value_type: Any) -> Any:
@@ -61,7 +63,7 @@ def _element(value_type: Any) -> Any:
 
 
 def _pack(builder: Any, values: list[Any]) -> Any:
-    vector = ir.Constant(ir.VectorType(values[0].type, LANES), ir.Undefined)
+    vector = ir.Constant(ir.VectorType(values[0].type, len(values)), ir.Undefined)
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, _I32(lane))
     return vector
@@ -73,11 +75,11 @@ def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -
         assert source == target, f"mixed {source} and {target}: use to_real or to_whole"
         return value
     value = context.cast(builder, value, source, _element(target))
-    return _pack(builder, [value] * LANES) if isinstance(target, Lanes) else value
+    return _pack(builder, [value] * target.count) if isinstance(target, Lanes) else value
 
 
 def _call_llvm(builder: Any, name: str, value: Any) -> Any:
-    suffix = f"v{LANES}f32" if isinstance(value.type, ir.VectorType) else "f32"
+    suffix = f"v{value.type.count}f32" if isinstance(value.type, ir.VectorType) else "f32"
     signature = ir.FunctionType(value.type, [value.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), [value])
 
@@ -86,7 +88,7 @@ def _define_binary(functions: list[Any], on_reals: Any, on_wholes: Any, compares
     def typer(a: Any, b: Any) -> Any:
         lanes = a if isinstance(a, Lanes) else b
         if isinstance(lanes, Lanes):
-            return Lanes(types.boolean) if compares else lanes
+            return Lanes(types.boolean, lanes.count) if compares else lanes
         return None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -139,7 +141,13 @@ _define_operators()
 @intrinsic
 def run(typing: Any, start: Any) -> Any:
     """The indices start .. start + 7."""
-    return Run()(types.int64), lambda context, builder, signature, args: args[0]
+    return Run(LANES)(types.int64), lambda context, builder, signature, args: args[0]
+
+
+@intrinsic
+def wide_run(typing: Any, start: Any) -> Any:
+    """The indices start .. start + 15: one register with AVX-512, and two independent ones without."""
+    return Run(WIDE_LANES)(types.int64), lambda context, builder, signature, args: args[0]
 
 
 @intrinsic
@@ -161,7 +169,7 @@ def spread(typing: Any, value: Any, like: Any) -> Any:
 
 
 def _mask_bits(builder: Any, flags: Any) -> Any:
-    return builder.bitcast(flags, ir.IntType(LANES)) if isinstance(flags.type, ir.VectorType) else flags
+    return builder.bitcast(flags, ir.IntType(flags.type.count)) if isinstance(flags.type, ir.VectorType) else flags
 
 
 @intrinsic
@@ -201,7 +209,7 @@ def to_real(typing: Any, whole: Any) -> Any:
         if not isinstance(whole, Run):
             return builder.sitofp(args[0], context.get_value_type(result))
         first = _convert(context, builder, args[0], types.int64, result)
-        return builder.fadd(first, ir.Constant(first.type, [float(lane) for lane in range(LANES)]))
+        return builder.fadd(first, ir.Constant(first.type, [float(lane) for lane in range(whole.count)]))
 
     return result(whole), lower
 
@@ -223,7 +231,7 @@ root = _unary(types.float32, types.float32, lambda builder, value, kind: _call_l
 
 
 def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    """A pointer to one element or to eight adjacent ones, or a list of eight pointers."""
+    """A pointer to one element or to adjacent ones, or a list with a pointer for each lane."""
     array_type, index_type = kinds[:2]
     array = context.make_array(array_type)(context, builder, values[0])
     if isinstance(index_type, types.BaseTuple):
@@ -243,12 +251,11 @@ def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
                 indices.append(context.cast(builder, value, kind, types.intp))
         return cgutils.get_item_pointer(context, builder, array_type, array, indices)
 
+    item = _item_type(array_type, index_type)
     if isinstance(axes[-1][0], Run):
         assert array_type.layout == "C"
-        return builder.bitcast(address(0), ir.VectorType(_IR_TYPES[array_type.dtype], LANES).as_pointer())
-    if any(isinstance(kind, Run | Lanes) for kind, _ in axes):
-        return [address(lane) for lane in range(LANES)]
-    return address(0)
+        return builder.bitcast(address(0), context.get_value_type(item).as_pointer())
+    return [address(lane) for lane in range(item.count)] if isinstance(item, Lanes) else address(0)
 
 
 def _item_type(array: Any, index: Any) -> Any:

@@ -1,6 +1,6 @@
 """The GPU's loop over pixels and frames."""
 
-from emulators.kernels.pixel import NO_EVENT, Block, advance, begin, first_cursor, is_valid, next_event
+from emulators.kernels.pixel import NO_EVENT, Block, advance, begin, first_cursor, is_valid, search, settle
 from synth_core.cuda_backend import cuda, cuda_kernel
 from synth_core.lanes import to_real
 
@@ -11,16 +11,19 @@ def emulate_pixels(block: Block) -> None:
         if block.starting:
             begin(block, pixel)
         for frame in range(len(block.frames)):
-            value, end_us = block.frames[frame, pixel], block.t_us[frame + 1]
+            value, span_us = block.frames[frame, pixel], (block.t_us[frame], block.t_us[frame + 1])
             if not is_valid(value) or (block.starting and block.tally[1] != 0):
                 block.tally[1] = 1
                 break
-            flagged, course = advance(block, value, pixel, to_real(end_us - block.t_us[frame]), to_real(end_us))
-            cursor = first_cursor(course)
-            while flagged:
-                key, cursor = next_event(block, frame, pixel, course, cursor)
-                if key == NO_EVENT:
-                    break
-                slot = cuda.atomic.add(block.tally, 0, 1)
-                if slot < len(block.keys):
-                    block.keys[slot] = key
+            interval_us = to_real(span_us[1] - span_us[0])
+            goes_on, change, course = advance(block, value, pixel, interval_us, to_real(span_us[1]))
+            if not goes_on:
+                continue
+            cursor, ordinal = first_cursor(block, span_us, pixel, change), 0
+            while goes_on:
+                key, cursor, goes_on = settle(block, span_us, pixel, cursor, search(course, cursor, interval_us), ordinal)
+                ordinal += 1
+                if key != NO_EVENT:
+                    slot = cuda.atomic.add(block.tally, 0, 1)
+                    if slot < len(block.keys):
+                        block.keys[slot] = key

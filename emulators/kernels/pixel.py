@@ -1,8 +1,9 @@
 """One event pixel.
 
 Between two frames the log intensity moves in a straight line, and the low-pass follows it in closed form. `advance`
-takes a pixel from frame to frame without branching and flags the few that may fire. `next_event` then walks a flagged
-pixel through the interval. Positions in an interval run from 0 to 1, and times are microseconds since the first frame.
+takes a pixel from frame to frame without branching and flags the few that may fire. `search` and `settle` then
+take turns to walk a flagged pixel through the interval: the first is arithmetic that works on lanes, and the second
+the bookkeeping of one pixel. Positions in an interval run from 0 to 1, and times are microseconds since the first frame.
 """
 
 from typing import NamedTuple
@@ -15,14 +16,15 @@ from numpy import uint64 as u64
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, decay, log, mix
 from synth_core.kernels import rule
-from synth_core.lanes import Flag, Index, Real, load, select, spread, store, to_real
+from synth_core.lanes import Flag, Index, Real, any_lane, load, select, spread, store, to_real
 
 # Rows of the float state. LAG is the low-pass output less its input, and CHANGE that output less the reference:
-# being small, both stay precise in float32.
-LEVEL, BRIGHTNESS, LAG, CHANGE, WAKE_US, THRESHOLD_ON, THRESHOLD_OFF, LEAK_PER_US, SHOTS_PER_US = range(9)
+# being small, both stay precise in float32. BLIND_US is what the last frame left of a refractory period.
+ROWS = 10
+LEVEL, BRIGHTNESS, LAG, CHANGE, BLIND_US, WAKE_US, THRESHOLD_ON, THRESHOLD_OFF, LEAK_PER_US, SHOTS_PER_US = range(ROWS)
 CHANGING_ROWS = WAKE_US + 1
 # Rows of the integer state.
-BLIND_UNTIL_US, NEXT_SHOT_US, SHOTS_DRAWN = range(3)
+NEXT_SHOT_US, SHOTS_DRAWN = range(2)
 
 # An event is one integer, from high bits to low: time, y, x, polarity, is-signal. Sorting gives one order only.
 COORDINATE_BITS = 13
@@ -58,8 +60,8 @@ class Block(NamedTuple):
     model: Model
     frames: Buffer  # (N, P) float32
     t_us: Buffer  # (N + 1,) int64: the frame before these, then each of them
-    state: Buffer  # (9, P or more) float32
-    clocks: Buffer  # (P, 3) int64
+    state: Buffer  # (ROWS, P or more) float32
+    clocks: Buffer  # (P, 2) int64
     starting: bool  # LEVEL still holds the first frame, and CHANGE a uniform random number.
     key_origin_us: int
     keys: Buffer  # (capacity,) int64
@@ -69,17 +71,31 @@ class Block(NamedTuple):
 class Course(NamedTuple):
     """Over an interval, CHANGE gains `drift * s - transient * s * mean_decay(settling * s)` by position s."""
 
-    change: Real
     drift: Real
     transient: Real
     settling: Real
 
 
 class Cursor(NamedTuple):
-    position: np.float32
-    gain: np.float32
-    change: np.float32
-    events: int
+    """How far a pixel has been walked through an interval, and what lies ahead of it."""
+
+    position: Real
+    gain: Real
+    change: Real
+    blind_us: Real  # from the interval's start
+    shot_position: Real  # of the next candidate for shot noise; past 1 if there is none in this interval
+    on: Real
+    off: Real
+
+
+class Stop(NamedTuple):
+    """A threshold crossing, or else a turning point, a shot candidate or the interval's end."""
+
+    position: Real
+    gain: Real
+    change: Real
+    polarity: Real  # 1 or -1 at a crossing, else 0
+    slope: Real  # the mean slope of the gain on the stretch that was searched
 
 
 @rule
@@ -154,8 +170,8 @@ def begin(block: Block, pixel: int) -> None:
 
 
 @rule
-def advance(block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32) -> tuple[Flag, Course]:
-    """Move on to the next frame as if nothing fired, and flag the pixel if something may have."""
+def advance(block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32) -> tuple[Flag, Real, Course]:
+    """Move on to the next frame as if nothing fired, and flag the pixel if something may have. Gives the old CHANGE too."""
     model, state = block.model, block.state
     level, brightness = _respond(model, value)
     rise = level - load(state, (LEVEL, pixel))
@@ -180,14 +196,12 @@ def advance(block: Block, value: Real, pixel: Index, interval_us: np.float32, en
     store(state, (LEVEL, pixel), level)
     store(state, (BRIGHTNESS, pixel), brightness)
     store(state, (CHANGE, pixel), reached)
-    return flagged | (reached >= on) | (reached <= off), Course(change, drift, transient, settling)
+    return flagged | (reached >= on) | (reached <= off), change, Course(drift, transient, settling)
 
 
 @rule
-def _gain(course: Course, position: np.float32) -> tuple[np.float32, np.float32]:
+def _gain(course: Course, position: Real) -> tuple[Real, Real]:
     """What CHANGE has gained by `position`, and its slope there."""
-    if course.settling == f32(0):
-        return course.drift * position, course.drift
     amount = course.settling * position
     decayed = decay(amount)
     gain = position * (course.drift - course.transient * _mean_decay(amount, decayed))
@@ -195,35 +209,56 @@ def _gain(course: Course, position: np.float32) -> tuple[np.float32, np.float32]
 
 
 @rule
-def _turning_point(course: Course) -> np.float32:
-    if course.transient * course.drift > course.drift * course.drift:
-        return log(course.transient / course.drift) / course.settling
-    return f32(1)
+def _turning_point(course: Course) -> Real:
+    turns = course.transient * course.drift > course.drift * course.drift
+    return select(turns, log(select(turns, course.transient / course.drift, f32(1))) / course.settling, f32(1))
 
 
 @rule
-def _crossing(course: Course, target: Real, start: Real, end: Real, guess: Real, tolerance: Real) -> np.float32:
+def _crossing(course: Course, target: Real, stretch: tuple[Real, Real], guess: Real, tolerance: Real, wanted: Flag) -> Real:
     """Newton's method, kept inside a stretch on which the gain only rises or only falls."""
+    start, end = stretch
     position = guess
     for _ in range(24):
+        if not any_lane(wanted):
+            break
         gain, slope = _gain(course, position)
         step = (target - gain) / slope
-        if abs(step) < tolerance:
-            return clamp(position + step, start, end)
-        if step > f32(0):
-            start = position
-        else:
-            end = position
-        position = position + step if start < position + step < end else f32(0.5) * (start + end)
+        start, end = select(step > f32(0), position, start), select(step > f32(0), end, position)
+        moved, close = position + step, abs(step) < tolerance
+        moved = select(close | ((moved > start) & (moved < end)), clamp(moved, start, end), f32(0.5) * (start + end))
+        position = select(wanted, moved, position)  # A lane that is done stays put, whatever its neighbours need.
+        wanted = select(close, False, wanted)
     return position
 
 
 @rule
-def _fire(block: Block, pixel: int, t_us: int, ordinal: int, brighter: bool, signal: bool) -> int:
-    """Blind the pixel, and pack the event with the time at which the readout stamps it."""
+def search(course: Course, cursor: Cursor, interval_us: np.float32) -> Stop:
+    start = max(cursor.position, min(cursor.blind_us / interval_us, f32(1)))
+    gain = select(start > cursor.position, _gain(course, start)[0], cursor.gain)  # What it missed while blind is lost.
+    turn = _turning_point(course)
+    end = min(select(turn > start, min(turn, f32(1)), f32(1)), max(cursor.shot_position, start))
+    end_gain = select(end > start, _gain(course, end)[0], gain)
+    reached = cursor.change + (end_gain - gain)
+    brighter = reached >= cursor.on - _ROUNDING_SLACK
+    fires = (brighter | (reached <= _ROUNDING_SLACK - cursor.off)) & (start < f32(1))
+    target = gain + (select(brighter, cursor.on, -cursor.off) - cursor.change)
+    guess = mix(start, end, clamp((target - gain) / (end_gain - gain), f32(0), f32(1)))
+    tolerance = min(f32(0.01) / max(course.settling, f32(1)), f32(4) / interval_us)
+    crossing = _crossing(course, target, (start, end), guess, tolerance, fires & (course.settling > f32(0)))
+    return Stop(
+        select(fires, crossing, end),
+        select(fires, target, end_gain),
+        select(fires, f32(0), reached),
+        select(fires, select(brighter, f32(1), f32(-1)), f32(0)),
+        (end_gain - gain) / (end - start),
+    )
+
+
+@rule
+def _pack_event(block: Block, pixel: int, t_us: int, ordinal: int, brighter: bool, signal: bool) -> int:
+    """The event, with the time at which the readout stamps it."""
     model = block.model
-    if model.refractory_us > 0:
-        block.clocks[pixel, BLIND_UNTIL_US] = t_us + model.refractory_us
     delay_us = model.latency_us
     if model.jitter_us > f32(0):
         bits = _random_bits(model.seed + 1 + ordinal, pixel, t_us)
@@ -238,55 +273,50 @@ def _fire(block: Block, pixel: int, t_us: int, ordinal: int, brighter: bool, sig
 
 
 @rule
-def first_cursor(course: Course) -> Cursor:
-    return Cursor(f32(0), f32(0), course.change, 0)
+def _shot_position(block: Block, span_us: tuple[int, int], pixel: int, blind_us: np.float32) -> np.float32:
+    """Candidates that fall while the pixel is blind are dropped."""
+    start_us, end_us = span_us
+    shot_us = load(block.clocks, (pixel, NEXT_SHOT_US))
+    if shot_us >= end_us:
+        return f32(2)
+    while shot_us < min(start_us + i64(blind_us), end_us):
+        _draw_shot(block, pixel, shot_us)
+        shot_us = load(block.clocks, (pixel, NEXT_SHOT_US))
+    return min(to_real(shot_us - start_us) / to_real(end_us - start_us), f32(1)) if shot_us < end_us else f32(2)
 
 
 @rule
-def next_event(block: Block, frame: int, pixel: int, course: Course, cursor: Cursor) -> tuple[int, Cursor]:
-    """The pixel's next event in the interval that ends at `frame`, or NO_EVENT once its state is brought up to date."""
-    state, clocks = block.state, block.clocks
-    start_us, end_us = block.t_us[frame], block.t_us[frame + 1]
-    interval_us = to_real(end_us - start_us)
-    on, off = state[THRESHOLD_ON, pixel], -state[THRESHOLD_OFF, pixel]
-    position, gain, change, events = cursor
-    blind_until_us = clocks[pixel, BLIND_UNTIL_US]
-    while clocks[pixel, NEXT_SHOT_US] < min(blind_until_us, end_us):
-        _draw_shot(block, pixel, clocks[pixel, NEXT_SHOT_US])
-    if blind_until_us >= end_us:
-        state[CHANGE, pixel], state[WAKE_US, pixel] = change, f32(0)
-        return NO_EVENT, cursor
-    if to_real(blind_until_us - start_us) / interval_us > position:  # What changed while the pixel was blind is lost.
-        position = to_real(blind_until_us - start_us) / interval_us
-        gain = _gain(course, position)[0]
-    turn = _turning_point(course)
-    while True:
-        stop = turn if position < turn < f32(1) else f32(1)
-        shot_us = clocks[pixel, NEXT_SHOT_US]
-        meets_shot = shot_us < end_us and to_real(shot_us - start_us) / interval_us <= stop
-        if meets_shot:
-            stop = max(position, to_real(shot_us - start_us) / interval_us)
-        stop_gain = _gain(course, stop)[0]
-        reached = change + (stop_gain - gain)
-        if reached >= on - _ROUNDING_SLACK or reached <= off + _ROUNDING_SLACK:
-            brighter = reached > f32(0)
-            target = gain + ((on if brighter else off) - change)
-            guess = mix(position, stop, clamp((target - gain) / (stop_gain - gain), f32(0), f32(1)))
-            if course.settling > f32(0):
-                tolerance = min(f32(0.01) / max(course.settling, f32(1)), f32(4) / interval_us)
-                guess = _crossing(course, target, position, stop, guess, tolerance)
-            # An event never carries the closing frame's time, so `t < frame time` cuts exactly at that frame.
-            t_us = min(start_us + i64(guess * interval_us + f32(0.5)), end_us - 1)
-            leak = state[LEAK_PER_US, pixel] * interval_us
-            signal = not brighter or stop_gain - gain > f32(2) * leak * (stop - position) or leak == f32(0)
-            return _fire(block, pixel, t_us, events, brighter, signal), Cursor(guess, target, f32(0), events + 1)
-        position, gain, change = stop, stop_gain, reached
-        if meets_shot:
-            bits = _random_bits(block.model.seed, pixel, clocks[pixel, SHOTS_DRAWN])
-            _draw_shot(block, pixel, shot_us)
-            if _uniform(bits, 24, 23) < mix(f32(1), _BRIGHT_SHOT_RATE, state[BRIGHTNESS, pixel]):
-                key = _fire(block, pixel, shot_us, events, bits >> u64(63) == u64(1), False)
-                return key, Cursor(position, gain, change, events + 1)
-        elif stop >= f32(1):
-            state[CHANGE, pixel], state[WAKE_US, pixel] = change, to_real(shot_us)
-            return NO_EVENT, cursor
+def first_cursor(block: Block, span_us: tuple[int, int], pixel: int, change: np.float32) -> Cursor:
+    blind_us = load(block.state, (BLIND_US, pixel))
+    on, off = load(block.state, (THRESHOLD_ON, pixel)), load(block.state, (THRESHOLD_OFF, pixel))
+    return Cursor(f32(0), f32(0), change, blind_us, _shot_position(block, span_us, pixel, blind_us), on, off)
+
+
+@rule
+def settle(
+    block: Block, span_us: tuple[int, int], pixel: int, cursor: Cursor, stop: Stop, ordinal: int
+) -> tuple[int, Cursor, bool]:
+    """The event at a stop or NO_EVENT, the cursor after it, and whether the pixel needs another search."""
+    state, (start_us, end_us) = block.state, span_us
+    interval_us, blind_us, key = to_real(end_us - start_us), cursor.blind_us, NO_EVENT
+    fires, brighter, signal, t_us = stop.polarity != f32(0), stop.polarity > f32(0), False, start_us
+    if fires:
+        # An event never carries the closing frame's time, so `t < frame time` cuts exactly at that frame.
+        t_us = min(start_us + i64(stop.position * interval_us + f32(0.5)), end_us - 1)
+        leak = load(state, (LEAK_PER_US, pixel)) * interval_us
+        signal = (stop.polarity < f32(0)) | (stop.slope > f32(2) * leak) | (leak == f32(0))
+    elif stop.position >= cursor.shot_position:
+        bits = _random_bits(block.model.seed, pixel, block.clocks[pixel, SHOTS_DRAWN])
+        t_us, brighter = block.clocks[pixel, NEXT_SHOT_US], bits >> u64(63) == u64(1)
+        fires = _uniform(bits, 24, 23) < mix(f32(1), _BRIGHT_SHOT_RATE, state[BRIGHTNESS, pixel])
+        _draw_shot(block, pixel, t_us)
+    if fires:
+        key = _pack_event(block, pixel, t_us, ordinal, brighter, signal)
+        if block.model.refractory_us > 0:
+            blind_us = to_real(t_us - start_us + block.model.refractory_us)
+    shot_position = _shot_position(block, span_us, pixel, blind_us)
+    store(state, (CHANGE, pixel), stop.change)
+    store(state, (BLIND_US, pixel), max(blind_us - interval_us, f32(0)))
+    store(state, (WAKE_US, pixel), select(blind_us > interval_us, f32(0), to_real(load(block.clocks, (pixel, NEXT_SHOT_US)))))
+    goes_on = ((stop.position < f32(1)) | (shot_position <= f32(1))) & (blind_us < interval_us)
+    return key, Cursor(stop.position, stop.gain, stop.change, blind_us, shot_position, cursor.on, cursor.off), goes_on

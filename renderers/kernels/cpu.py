@@ -177,12 +177,17 @@ def render(shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, l
 def label(job: labels.Geometry) -> None:
     frames, rows, columns = job.w.shape
     for frame in range(frames):
-        for face in range(job.corners.shape[1]):
-            triangle = labels.set_up(job, frame, face, f32(0))
-            for y in range(triangle.top, triangle.bottom):
-                for x in range(triangle.left, triangle.right):
-                    key = mesh.depth_key(triangle, face, to_real(x - triangle.left), to_real(y - triangle.top))
-                    job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
+        for first in range(0, job.corners.shape[1], LANES):
+            triangles = labels.set_up(job, frame, run(first), f32(0))
+            showing = lane_bits(triangles.top < triangles.bottom)
+            while showing:
+                lane = trailing_zeros(showing)
+                showing &= showing - 1
+                triangle = _one_triangle(triangles, lane)
+                for y in range(triangle.top, triangle.bottom):
+                    for x in range(triangle.left, triangle.right):
+                        key = mesh.depth_key(triangle, first + lane, to_real(x - triangle.left), to_real(y - triangle.top))
+                        job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
         for y in range(rows):
             for x in range(0, columns, LANES):
                 labels.label_boxes(job, frame, y, run(min(x, columns - LANES)))
