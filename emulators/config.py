@@ -1,10 +1,12 @@
 """The `sensor` and `input` sections of the config, and the sensor presets."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from synth_core.draws import Draws
+from synth_core.overrides import merged, validated
 from synth_core.settings import Settings, Share, Span, within
 
 Threshold = Annotated[Span, within(0.001, 10)]
@@ -80,6 +82,20 @@ class SensorConfig(Settings):
 class InputConfig(Settings):
     transfer: Literal["auto", "srgb", "linear"] = Field("auto", description="how pixel values encode light")
     time_unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="of the timestamps file; seconds if unset")
+
+
+class EmulationConfig(Settings):
+    seed: int = 0
+    device: str = "auto"
+    emulator: Literal["native", "v2e"] = "native"
+    sensor: SensorConfig
+    input: InputConfig = InputConfig()
+
+
+def make_emulation_config(*layers: Mapping[str, Any]) -> EmulationConfig:
+    """Later layers win. `sensor` may be just a preset's name."""
+    values = merged(*(dict(a) | ({"sensor": {"name": a["sensor"]}} if isinstance(a.get("sensor"), str) else {}) for a in layers))
+    return validated(EmulationConfig, merged({"sensor.name": "v2e" if values.get("emulator") == "v2e" else "davis346"}, values))
 
 
 _LOG_UNIFORM = {"threshold_on", "threshold_off", "cutoff_hz", "refractory_us", "shot_hz", "dark_level", "hot_hz"}

@@ -6,12 +6,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from emulators.formats.stream import EventStream
+from emulators.formats.stream import READ_EVENTS, EventStream
 from synth_core.events import join_events, make_events
 from synth_core.hdf5 import FILTERS, write_chunks
 
 _CHUNK_EVENTS = 1 << 16
-_READ_EVENTS = 1 << 20
 _STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}
 
 
@@ -38,8 +37,8 @@ def _append(column: h5py.Dataset, values: np.ndarray) -> None:
 
 def _widen_times(file: h5py.File) -> None:
     narrow, wide = file["events/t"], _create_column(file, "events/wide", np.int64)
-    for start in range(0, len(narrow), _READ_EVENTS):
-        _append(wide, narrow[start : start + _READ_EVENTS])
+    for start in range(0, len(narrow), READ_EVENTS):
+        _append(wide, narrow[start : start + READ_EVENTS])
     del file["events/t"]
     file.move("events/wide", "events/t")
 
@@ -82,8 +81,8 @@ def write(path: Path, stream: EventStream) -> None:
 def read(path: Path) -> EventStream:
     def blocks() -> Iterator[np.ndarray]:
         with h5py.File(path) as file:
-            for start in range(0, max(len(file["events/t"]), 1), _READ_EVENTS):
-                yield read_event_group(file, slice(start, start + _READ_EVENTS))
+            for start in range(0, max(len(file["events/t"]), 1), READ_EVENTS):
+                yield read_event_group(file, slice(start, start + READ_EVENTS))
 
     with h5py.File(path) as file:
         return EventStream(int(file.attrs.get("width", 0)), int(file.attrs.get("height", 0)), blocks())

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+READ_EVENTS = 1 << 20
+
 
 @dataclass(frozen=True)
 class EventStream:

@@ -1,0 +1,110 @@
+"""Events as images. Window i holds the events with t_us[i] <= t < t_us[i + 1], and `size` is (height, width).
+
+Each function takes one clip's events, or a list of them with one `t_us` for all or a row for each. A structured array
+gives a NumPy array, and a dict of tensors gives a tensor on their device.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from synth_core.backend import to_numpy
+from synth_core.errors import SynthError
+from synth_core.events import Events
+
+Size = tuple[int, int]
+
+
+class _Binned(NamedTuple):
+    edges_us: Tensor
+    t_us: Tensor
+    brighter: Tensor
+    bin: Tensor
+    pixel: Tensor
+
+
+def _bin(events: Events, edges_us: np.ndarray, size: Size) -> _Binned:
+    """The events between the first and the last edge."""
+    x, y, t_us, p = (torch.as_tensor(np.ascontiguousarray(events[n]) if isinstance(events[n], np.ndarray) else events[n]) for n in "xytp")
+    t_us, edges = t_us.long(), torch.as_tensor(edges_us, device=t_us.device)
+    if len(t_us) and ((t_us[1:] < t_us[:-1]).any() | (x.int().max() >= size[1]) | (y.int().max() >= size[0])):
+        raise SynthError(f"Events must be sorted by time, and lie within the size (height, width) = {tuple(size)}.")
+    starts = torch.searchsorted(t_us, edges)
+    kept = slice(*starts[[0, -1]].tolist())
+    bins = torch.repeat_interleave(starts.diff(), output_size=kept.stop - kept.start)
+    return _Binned(edges, t_us[kept], p[kept] > 0, bins, x[kept].long().add_(y[kept].long(), alpha=size[1]))
+
+
+def _batched(represent: Callable[..., Tensor]) -> Callable[..., Any]:
+    @functools.wraps(represent)
+    def apply(events: Events | list[Events], t_us: Any, size: Size, *args: Any, **options: Any) -> Any:
+        t_us, clips = to_numpy(t_us).astype(np.int64), events if isinstance(events, list | tuple) else [events]
+        if t_us.ndim not in (1, 2) or (np.diff(t_us) <= 0).any() or t_us.shape[:-1] not in ((), (len(clips),)):
+            raise SynthError("t_us must be times in microseconds that increase: one row, or a row for each clip.")
+        rows = np.broadcast_to(t_us, (len(clips), t_us.shape[-1]))
+        images = [represent(clip, row.copy(), size, *args, **options) for clip, row in zip(clips, rows)]
+        result = torch.stack(images) if clips is events else images[0]
+        return result.numpy() if isinstance(clips[0]["t"], np.ndarray) else result
+
+    return apply
+
+
+def _check_bins(bins: int) -> None:
+    if bins < 1:
+        raise SynthError(f"bins must be 1 or more, and is {bins}.")
+
+
+@_batched
+def binary_bins(events: Events, t_us: Any, size: Size, bins: int = 4, polarity: bool = False) -> Any:
+    """EventHPE's input, (windows, bins, H, W) uint8: 1 where any event fell. With `polarity`, each bin is OFF then ON."""
+    _check_bins(bins)
+    inner_us = t_us[:-1, None] - (-np.diff(t_us)[:, None] * np.arange(bins) // bins)
+    binned = _bin(events, np.append(inner_us, t_us[-1]), size)
+    channel = 2 * binned.bin + binned.brighter if polarity else binned.bin
+    images = torch.zeros((len(t_us) - 1, bins * (1 + polarity), *size), dtype=torch.uint8, device=channel.device)
+    images.view(-1).index_fill_(0, binned.pixel.add_(channel, alpha=size[0] * size[1]), 1)
+    return images
+
+
+@_batched
+def count_frames(events: Events, t_us: Any, size: Size) -> Any:
+    """(windows, 2, H, W) int32: how many OFF and ON events each pixel had."""
+    binned = _bin(events, t_us, size)
+    cells = binned.pixel.add_(2 * binned.bin + binned.brighter, alpha=size[0] * size[1])
+    images = torch.zeros((len(t_us) - 1, 2, *size), dtype=torch.int32, device=cells.device)
+    images.view(-1).scatter_add_(0, cells, images.new_ones(1).expand(len(cells)))
+    return images
+
+
+@_batched
+def voxel_grids(events: Events, t_us: Any, size: Size, bins: int = 5) -> Any:
+    """(windows, bins, H, W) float32: each event adds +1 or -1, shared between the two nearest of `bins` even moments."""
+    _check_bins(bins)
+    binned = _bin(events, t_us, size)
+    moment = (binned.t_us - binned.edges_us[binned.bin]) * ((bins - 1) / binned.edges_us.diff())[binned.bin]
+    earlier, sign = moment.long().clamp_(max=max(bins - 2, 0)), 2 * binned.brighter.float() - 1
+    cells = binned.pixel.add_(bins * binned.bin + earlier, alpha=size[0] * size[1])
+    images = torch.zeros((len(t_us) - 1, bins, *size), device=cells.device)
+    later_share = sign * (moment - earlier)
+    images.view(-1).scatter_add_(0, cells, sign - later_share)
+    if bins > 1:
+        images.view(-1).scatter_add_(0, cells.add_(size[0] * size[1]), later_share)
+    return images
+
+
+@_batched
+def time_surfaces(events: Events, t_us: Any, size: Size, tau_us: float = 30_000) -> Any:
+    """(len(t_us), 2, H, W) float32: exp(-age / tau) of each pixel's last OFF and ON event before each time, or 0."""
+    if not tau_us > 0:
+        raise SynthError(f"tau_us must be above 0, and is {tau_us}.")
+    binned = _bin(events, np.append(np.iinfo(np.int64).min, t_us), size)
+    cells = binned.pixel.add_(2 * binned.bin + binned.brighter, alpha=size[0] * size[1])
+    images = torch.zeros((len(t_us), 2, *size), device=cells.device)
+    images.view(-1).scatter_reduce_(0, cells, torch.exp((binned.t_us - binned.edges_us[1:][binned.bin]) / tau_us), "amax")
+    for index, faded in enumerate(np.exp(-np.diff(t_us) / tau_us)):
+        torch.maximum(images[index + 1], images[index] * faded, out=images[index + 1])
+    return images

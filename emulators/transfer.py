@@ -1,0 +1,55 @@
+"""From a user's pixel values to what a sensor takes: linear radiance, or v2e's 0-255 values."""
+
+import functools
+
+import cv2
+import numpy as np
+
+from synth_core.backend import Backend, Buffer
+from synth_core.color import linear_to_srgb, srgb_to_linear
+from synth_core.errors import SynthError
+
+_WHITE = {"uint8": 255, "uint16": 65_535, "float16": 1, "bfloat16": 1, "float32": 1, "float64": 1}
+_LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # as OpenCV has them, so that arrays and files agree
+
+
+def type_name(frames: Buffer) -> str:
+    name = frames.dtype.name if isinstance(frames, np.ndarray) else str(frames.dtype).removeprefix("torch.")
+    if name not in _WHITE:
+        raise SynthError(f"Frames of type {name} do not say what white is. Convert them to uint8, uint16 or float32.")
+    return name
+
+
+def assumed_transfer(kind: str, transfer: str, code_values: bool) -> str:
+    """`srgb`, `linear`, or `code` for 0-255 values that go to the sensor as they are."""
+    if transfer != "auto":
+        return transfer
+    return "code" if code_values else "srgb" if kind == "uint8" else "linear"
+
+
+def _convert(values: Buffer, kind: str, transfer: str, code_values: bool) -> Buffer:
+    if transfer == "code":
+        return values / 257 if kind == "uint16" else values
+    values = values if _WHITE[kind] == 1 else values / _WHITE[kind]
+    if not code_values:
+        return srgb_to_linear(values) if transfer == "srgb" else values
+    # The encoding clips, and would hide negative radiance from the sensor's check.
+    return 255 * (values if transfer == "srgb" else linear_to_srgb(values) + values.clip(None, 0))
+
+
+@functools.cache
+def _table(transfer: str, code_values: bool) -> np.ndarray:
+    return _convert(np.arange(256, dtype=np.float32), "uint8", transfer, code_values).astype(np.float32)
+
+
+def to_sensor_values(frames: Buffer, transfer: str, code_values: bool, backend: Backend) -> Buffer:
+    """(N, H, W) or RGB (N, H, W, 3), to (N, H, W) float32 on the backend."""
+    kind = type_name(frames)
+    transfer = assumed_transfer(kind, transfer, code_values)
+    frames = backend.put(frames.float() if kind == "bfloat16" else frames)
+    if kind == "uint8" and frames.ndim == 3 and backend.name == "cpu":
+        return cv2.LUT(frames.reshape(-1, frames.shape[2]), _table(transfer, code_values)).reshape(frames.shape)
+    frames = backend.cast(frames, np.float32)
+    if frames.ndim == 4:
+        frames = frames @ backend.put(_LUMA_WEIGHTS)
+    return backend.cast(_convert(frames, kind, transfer, code_values), np.float32)
