@@ -81,7 +81,9 @@ class SensorConfig(Settings):
 
 class InputConfig(Settings):
     transfer: Literal["auto", "srgb", "linear"] = Field("auto", description="how pixel values encode light")
-    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(None, description="of the timestamps file; seconds if unset")
+    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
+        None, description="of the timestamps file; seconds if unset"
+    )
 
 
 class EmulationConfig(Settings):
@@ -94,8 +96,12 @@ class EmulationConfig(Settings):
 
 def make_emulation_config(*layers: Mapping[str, Any]) -> EmulationConfig:
     """Later layers win. `sensor` may be just a preset's name."""
-    values = merged(*(dict(a) | ({"sensor": {"name": a["sensor"]}} if isinstance(a.get("sensor"), str) else {}) for a in layers))
-    return validated(EmulationConfig, merged({"sensor.name": "v2e" if values.get("emulator") == "v2e" else "davis346"}, values))
+    values = merged(
+        *(dict(a) | ({"sensor": {"name": a["sensor"]}} if isinstance(a.get("sensor"), str) else {}) for a in layers)
+    )
+    return validated(
+        EmulationConfig, merged({"sensor.name": "v2e" if values.get("emulator") == "v2e" else "davis346"}, values)
+    )
 
 
 _LOG_UNIFORM = {"threshold_on", "threshold_off", "cutoff_hz", "refractory_us", "shot_hz", "dark_level", "hot_hz"}

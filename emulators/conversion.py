@@ -35,7 +35,9 @@ def read_timestamps(path: Path, unit: str | None) -> np.ndarray:
     return np.round((times * _US_PER_UNIT[unit or "s"]).clip(-(2**62), 2**62)).astype(np.int64)
 
 
-def _timed_blocks(source: Path, footage: Footage, fps: float | None, given_us: np.ndarray | None) -> Iterator[TimedFrames]:
+def _timed_blocks(
+    source: Path, footage: Footage, fps: float | None, given_us: np.ndarray | None
+) -> Iterator[TimedFrames]:
     done = 0
     with tqdm(total=footage.count, unit="frame", disable=None) as progress:
         for frames, own_us in in_blocks(footage):
@@ -66,11 +68,15 @@ def emulate_file(
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in (source, timestamps)):
         raise SynthError(f"{out} is also the input, which would be lost. Choose another --out.")
     footage = open_footage(source)
-    blocks = _timed_blocks(source, footage, fps, read_timestamps(timestamps, config.input.time_unit) if timestamps else None)
+    blocks = _timed_blocks(
+        source, footage, fps, read_timestamps(timestamps, config.input.time_unit) if timestamps else None
+    )
     frames, t_us = first = next(blocks)
     emulation = Emulation(config)
     if config.input.transfer == "auto" and not emulation.code_values:
-        emulation.config = config.model_copy(update={"input": InputConfig.model_validate({"transfer": footage.transfer})})
+        emulation.config = config.model_copy(
+            update={"input": InputConfig.model_validate({"transfer": footage.transfer})}
+        )
     transfer = assumed_transfer(type_name(frames), emulation.config.input.transfer, emulation.code_values)
     height, width = frames.shape[1:3]
     log.info(
@@ -79,5 +85,13 @@ def emulate_file(
     )  # fmt: skip
     events = map(events_to_host, emulation.run(itertools.chain([first], blocks)))
     notes = {"params": json.dumps({"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor})}
-    count = write_stream(out, EventStream(width, height, events, int(t_us[0]), lambda: emulation.last_us, notes), overwrite)
-    log.info("Wrote %s events from %d frames (%.3f s) to %s.", f"{count:,}", emulation.frames, (emulation.last_us - t_us[0]) / 1e6, out)
+    count = write_stream(
+        out, EventStream(width, height, events, int(t_us[0]), lambda: emulation.last_us, notes), overwrite
+    )
+    log.info(
+        "Wrote %s events from %d frames (%.3f s) to %s.",
+        f"{count:,}",
+        emulation.frames,
+        (emulation.last_us - t_us[0]) / 1e6,
+        out,
+    )

@@ -33,7 +33,7 @@ def times_at_rate(fps: float, first: int, count: int) -> np.ndarray:
 class Emulation:
     """One sensor watching one sequence, which may come in blocks of any length."""
 
-    def __init__(self, config: EmulationConfig) -> None:
+    def __init__(self, config: EmulationConfig, watch_motion: bool = True) -> None:
         if config.emulator == "v2e":
             from emulators.v2e_adapter import check_v2e
 
@@ -43,7 +43,7 @@ class Emulation:
         self.frames, self.last_us, self.size = 0, 0, (0, 0)
         self._backend = get_backend(config.device)
         self._previous: Buffer = None
-        self._warned = False
+        self._watching = watch_motion
 
     def run(self, blocks: Iterable[TimedFrames]) -> Iterator[Events]:
         emulator: Emulator | None = None
@@ -52,7 +52,9 @@ class Emulation:
             t_us = self._checked(frames, t_us)
             if not len(frames):
                 continue
-            emulator = emulator or open_emulator(self.config.emulator, self.sensor, self.size, self._backend, loky.cpu_count())
+            emulator = emulator or open_emulator(
+                self.config.emulator, self.sensor, self.size, self._backend, loky.cpu_count()
+            )
             step = frames_per_block(self.size, self._backend)
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
@@ -77,7 +79,9 @@ class Emulation:
             )
         self.size, times = (shape[1], shape[2]), np.atleast_1d(to_numpy(times))
         if times.shape != shape[:1] or not (np.abs(times) < 2**62).all():
-            raise SynthError(f"{shape[0]} frames need {shape[0]} finite times in microseconds; those given are {times.shape}.")
+            raise SynthError(
+                f"{shape[0]} frames need {shape[0]} finite times in microseconds; those given are {times.shape}."
+            )
         t_us = (np.round(times) if times.dtype.kind == "f" else times).astype(np.int64)
         earlier_us = np.concatenate([[self.last_us] if self.frames else t_us[:1] - 1, t_us[:-1]])
         if len(backwards := np.flatnonzero(t_us <= earlier_us[: len(t_us)])):
@@ -90,10 +94,10 @@ class Emulation:
 
     def _watch_motion(self, values: Buffer) -> None:
         for index in range(not self.frames, len(values)):
-            if not self._warned and undersampling.is_checked(self.frames + index):
+            if self._watching and undersampling.is_checked(self.frames + index):
                 before = values[index - 1] if index else self._previous
                 if (moved_px := undersampling.motion_px(to_numpy(before), to_numpy(values[index]))) > 1:
-                    self._warned = True
+                    self._watching = False
                     log.warning(
                         "The input is too slow for its motion: things move about %d px or more at frame %d, so events "
                         "will come in stripes. Use a frame rate at which nothing moves over 1 px a frame.",
@@ -159,7 +163,13 @@ def emulate(
         times = t_us if t_us is not None and np.ndim(t_us[0]) else [t_us] * len(frames)
         if not len(seeds) == len(times) == len(frames):
             raise SynthError(f"A batch of {len(frames)} takes one seed and one t_us, or {len(frames)} of them.")
-        options: dict[str, Any] = {"fps": fps, "sensor": sensor, "transfer": transfer, "device": device, "emulator": emulator}
+        options: dict[str, Any] = {
+            "fps": fps,
+            "sensor": sensor,
+            "transfer": transfer,
+            "device": device,
+            "emulator": emulator,
+        }
         return [emulate(clip, own_us, seed=own_seed, **options) for clip, own_us, own_seed in zip(frames, times, seeds)]
     blocks = _timed(frames, t_us, fps)
     return join_events(list(emulate_blocks(blocks, sensor, np.asarray(seed).item(), transfer, device, emulator)))

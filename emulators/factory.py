@@ -17,7 +17,9 @@ class Emulator(Protocol):
     def finish(self) -> Events: ...
 
 
-def open_emulator(name: str, sensor: dict[str, Any], size: tuple[int, int], backend: Backend, threads: int = 1) -> Emulator:
+def open_emulator(
+    name: str, sensor: dict[str, Any], size: tuple[int, int], backend: Backend, threads: int = 1
+) -> Emulator:
     """`size` is (height, width)."""
     if name == "v2e":
         from emulators.v2e_adapter import V2eEmulator

@@ -29,7 +29,9 @@ def _images(paths: list[Path]) -> Iterator[tuple[np.ndarray, None]]:
         image = read_gray_image(path)
         if (image.shape, image.dtype) != (first.shape, first.dtype):
             now, before = (f"{a.shape[1]}x{a.shape[0]} {a.dtype}" for a in (image, first))
-            raise SynthError(f"{path} is {now}, and {paths[0].name} is {before}. All frames must be of one size and type.")
+            raise SynthError(
+                f"{path} is {now}, and {paths[0].name} is {before}. All frames must be of one size and type."
+            )
         yield image, None
 
 
@@ -61,7 +63,10 @@ def _decode(path: Path, deep: bool) -> Iterator[tuple[np.ndarray, int | None]]:
                 for frame in packet.decode():
                     start = frame.pts if start is None else start
                     t_us = None if frame.pts is None else round((frame.pts - start) * frame.time_base * 1_000_000)
-                    yield np.rot90(frame.to_ndarray(format="gray16le" if deep else "gray"), round(frame.rotation / 90)), t_us
+                    yield (
+                        np.rot90(frame.to_ndarray(format="gray16le" if deep else "gray"), round(frame.rotation / 90)),
+                        t_us,
+                    )
         except av.FFmpegError as error:
             raise SynthError(f"{path} is damaged after {packets} frames ({error.strerror}). Encode it again.") from None
 
@@ -72,7 +77,9 @@ def _video(path: Path) -> Footage:
             stream = container.streams.video[0]
             bits, count = stream.format.components[0].bits, stream.frames
     except (av.FFmpegError, IndexError, AttributeError):
-        raise SynthError(f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack.") from None
+        raise SynthError(
+            f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack."
+        ) from None
     return Footage(_decode(path, bits > 8), count or None, "srgb" if 8 < bits < 16 else "auto")
 
 
@@ -83,7 +90,9 @@ def open_footage(path: Path) -> Footage:
         paths = list_images(path)
         return Footage(_images(paths), len(paths))
     if path.suffix.lower() == ".aedat4":
-        frames = ((f if f.ndim == 2 else cv2.cvtColor(f, cv2.COLOR_RGB2GRAY), t_us) for f, t_us, _ in read_aedat_frames(path))
+        frames = (
+            (f if f.ndim == 2 else cv2.cvtColor(f, cv2.COLOR_RGB2GRAY), t_us) for f, t_us, _ in read_aedat_frames(path)
+        )
         return Footage(frames, transfer="linear")
     return _stack(path) if path.suffix.lower() == ".npy" else _video(path)
 

@@ -29,7 +29,9 @@ class _Binned(NamedTuple):
 
 def _bin(events: Events, edges_us: np.ndarray, size: Size) -> _Binned:
     """The events between the first and the last edge."""
-    x, y, t_us, p = (torch.as_tensor(np.ascontiguousarray(events[n]) if isinstance(events[n], np.ndarray) else events[n]) for n in "xytp")
+    x, y, t_us, p = (
+        torch.as_tensor(events[n].copy() if isinstance(events[n], np.ndarray) else events[n]) for n in "xytp"
+    )
     t_us, edges = t_us.long(), torch.as_tensor(edges_us, device=t_us.device)
     if len(t_us) and ((t_us[1:] < t_us[:-1]).any() | (x.int().max() >= size[1]) | (y.int().max() >= size[0])):
         raise SynthError(f"Events must be sorted by time, and lie within the size (height, width) = {tuple(size)}.")
@@ -104,7 +106,9 @@ def time_surfaces(events: Events, t_us: Any, size: Size, tau_us: float = 30_000)
     binned = _bin(events, np.append(np.iinfo(np.int64).min, t_us), size)
     cells = binned.pixel.add_(2 * binned.bin + binned.brighter, alpha=size[0] * size[1])
     images = torch.zeros((len(t_us), 2, *size), device=cells.device)
-    images.view(-1).scatter_reduce_(0, cells, torch.exp((binned.t_us - binned.edges_us[1:][binned.bin]) / tau_us), "amax")
+    images.view(-1).scatter_reduce_(
+        0, cells, torch.exp((binned.t_us - binned.edges_us[1:][binned.bin]) / tau_us), "amax"
+    )
     for index, faded in enumerate(np.exp(-np.diff(t_us) / tau_us)):
         torch.maximum(images[index + 1], images[index] * faded, out=images[index + 1])
     return images

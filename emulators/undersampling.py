@@ -28,4 +28,6 @@ def motion_px(before: np.ndarray, after: np.ndarray) -> int:
 
     if (at_one := unexplained(1)) < max(8, before.size / 2000):
         return 1
-    return next((reach for reach in 2 ** np.arange(1, _FARTHEST_PX.bit_length()) if unexplained(reach) < at_one / 10), 1)
+    return next(
+        (reach for reach in 2 ** np.arange(1, _FARTHEST_PX.bit_length()) if unexplained(reach) < at_one / 10), 1
+    )

@@ -74,7 +74,9 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
         columns[words[stride]] = stride
         stride += 1 + len(bones[words[stride]].channels)
     if "root" not in columns or (stride < len(words) and not words[stride].isdecimal()):
-        raise SynthError(f"its first frame does not match its ASF skeleton, near {words[min(stride, len(words) - 1)]!r}")
+        raise SynthError(
+            f"its first frame does not match its ASF skeleton, near {words[min(stride, len(words) - 1)]!r}"
+        )
     for name, column in columns.items():
         if set(words[column::stride]) != {name}:
             frame = next(i for i, word in enumerate(words[column::stride]) if word != name)

@@ -5,9 +5,10 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from motions.joints import PARENTS
-from motions.rotations import matrix_to_rotvec, quat_to_matrix
+from motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
 
 SHAPE_COMPONENTS = 10
 POSE_FEATURES = 207
@@ -33,6 +34,14 @@ class BodyModel:
     def parts(self) -> np.ndarray:
         """(V,): the joint that moves each vertex most."""
         return self.weights.argmax(1)
+
+    @functools.cached_property
+    def normals(self) -> np.ndarray:
+        """(V, 3), of the mean shape, which is close enough for shading and for telling front from back."""
+        a, b, c = self.template[self.faces].swapaxes(0, 1)
+        corners = np.ones(self.faces.size), (self.faces.ravel(), np.arange(self.faces.size) // 3)
+        faces_at = scipy.sparse.csr_array(corners, shape=(len(self.template), len(self.faces)))
+        return unit(faces_at @ np.cross(b - a, c - a)).astype(np.float32)
 
     def shaped(self, betas: np.ndarray) -> "Body":
         betas = betas.astype(np.float32)
@@ -80,9 +89,14 @@ def poses_to_smpl(body: Body, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
     return matrix_to_rotvec(local).astype(np.float32), (poses.joints[:, 0] - body.joints[0]).astype(np.float32)
 
 
-def smpl_to_poses(body: Body, pose: np.ndarray, transl: np.ndarray) -> Poses:
+def smpl_to_rotations(pose: np.ndarray) -> np.ndarray:
+    """Axis-angle (N, 24, 3) to each part's rotation in the world."""
     angle = np.linalg.norm(pose.astype(float), axis=-1, keepdims=True)
     rotations = quat_to_matrix(np.concatenate([pose * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)], -1))
     for joint in range(1, len(PARENTS)):
         rotations[:, joint] = rotations[:, PARENTS[joint]] @ rotations[:, joint]
-    return pose_body(body, rotations, transl + body.joints[0])
+    return rotations
+
+
+def smpl_to_poses(body: Body, pose: np.ndarray, transl: np.ndarray) -> Poses:
+    return pose_body(body, smpl_to_rotations(pose), transl + body.joints[0])

@@ -40,7 +40,9 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
         else:
             columns += [(open_joints[-1], channel) for channel in rest.lower().split()[1:]]
     if len(open_joints) != 1 or parents.count(-1) != 1 or not columns or len(names) > _MOST_JOINTS:
-        raise SynthError(f"its HIERARCHY must hold one ROOT, matching braces, channels and at most {_MOST_JOINTS} joints")
+        raise SynthError(
+            f"its HIERARCHY must hold one ROOT, matching braces, channels and at most {_MOST_JOINTS} joints"
+        )
 
     frames, frame_time_s = int(header[1]), float(header[2])
     values = np.array(text[header.end() :].split(), float)

@@ -2,8 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from motions.skeleton import Skeleton
 from synth_core.cache import cache_dir
 from synth_core.errors import SynthError
 
@@ -13,6 +17,13 @@ ARCHIVE_SHA256 = "4b0fc3a7ba3cbb2aa23948b4cefe7efa45edf864b2b5e00713659a4f2144a5
 _SUBJECTS_AT_60_FPS = {33, 34, 42, 60, 61, 62, 74, 75, 77, 79, 80, 84, 87, 88, 89}
 _TRIAL_FPS = {(136, 19): 60.0, (74, 9): 120.0, (84, 9): 120.0}
 _ORIGINAL_OF_COPY = {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}
+_DAZ_FOREARM = (22.59, 0.77, 7.07)
+_DAZ_AIMS = {
+    "Shin": (0, -0.997, -0.08),
+    "Foot": (0, -0.997, -0.08),
+    "ForeArm": (0.99, -0.139, 0),
+    "Hand": (0.99, -0.139, 0),
+}
 
 
 def trial_number(name: str) -> tuple[int, int] | None:
@@ -26,6 +37,20 @@ def frame_rate(name: str) -> float:
     if trial is None:
         return 120.0
     return _TRIAL_FPS.get(trial, 60.0 if trial[0] in _SUBJECTS_AT_60_FPS else 120.0)
+
+
+def with_true_limbs(skeleton: Skeleton) -> Skeleton:
+    """The Daz conversion puts CMU's rotations on a figure whose limbs rest up to 20 degrees off CMU's. This undoes it."""
+    offsets = dict(zip(skeleton.names, skeleton.offsets))
+    if "lButtock" not in offsets or not np.allclose(offsets.get("lHand", 0), _DAZ_FOREARM, atol=0.02):
+        return skeleton
+    aims = {
+        side + bone: np.multiply(aim, [x, 1, 1]) for side, x in (("l", 1), ("r", -1)) for bone, aim in _DAZ_AIMS.items()
+    }
+    aimed = [
+        aims[name] * np.linalg.norm(own) if name in aims else own for name, own in zip(skeleton.names, skeleton.offsets)
+    ]
+    return replace(skeleton, offsets=np.array(aimed))
 
 
 def split_group(trial: tuple[int, int], by_subject: bool) -> str:

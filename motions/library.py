@@ -73,7 +73,9 @@ class MotionLibrary:
         if not len(self._starts_s(motion, self._longest_s)):
             where = "" if self.config.start_s is None else f" from motion.start_s={self.config.start_s}"
             spans = ", ".join(f"{a:.3f}-{b:.3f}" for a, b in motion.segments[:4] / motion.fps)
-            problem = f"{source.label}: a clip needs {self._longest_s:.3f} s{where}, and it is clean only over {spans} s"
+            problem = (
+                f"{source.label}: a clip needs {self._longest_s:.3f} s{where}, and it is clean only over {spans} s"
+            )
             self.screenings[source.id] = Screening(problem, too_short=True)
             return None
         lengths = np.diff(motion.segments)[:, 0]

@@ -42,7 +42,7 @@ def _parse(name: PurePosixPath, files: list[bytes], config: MotionConfig) -> Mot
     else:
         (skeleton, fps), mapping = read_bvh(_text(files[0])), config.joints
         if fps == 120 and _CMU_BVH_JOINTS & set(skeleton.names):  # CMU's conversions claim 120 for every trial.
-            fps = cmu.frame_rate(name.stem)
+            skeleton, fps = cmu.with_true_limbs(skeleton), cmu.frame_rate(name.stem)
     return skeleton_to_motion(skeleton, find_joints(skeleton.names, mapping), config.fps or fps, config.up_axis)
 
 

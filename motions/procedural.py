@@ -119,7 +119,9 @@ def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
         habit = draws.uniform(f"{own} habit", (-0.5, 0.5))
         return relaxed + (keyed - relaxed) * vigour + sway_deg * (wander(own) + habit)
 
-    turn_deg_s = action.turn_deg_s * tempo + draws.uniform("veer", (-12, 12)) * ("hip" in action.keys) * action.alternates
+    turn_deg_s = (
+        action.turn_deg_s * tempo + draws.uniform("veer", (-12, 12)) * ("hip" in action.keys) * action.alternates
+    )
     heading = _turn("y", turn_deg_s * t_s)
     twist, bend, lean = angle("twist", sway_deg=5), angle("bend", sway_deg=3), angle("lean", sway_deg=3)
     pelvis = _turn("YXZ", 0.2 * twist, 0.45 * bend, 0.1 * lean)
@@ -127,7 +129,9 @@ def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
     local[0] = heading * pelvis
     for name in ("spine1", "spine2", "spine3"):
         local[JOINT[name]] = _turn("YXZ", twist * 0.8 / 3, bend * 0.55 / 3, lean * 0.9 / 3)
-    local[JOINT["neck"]] = local[JOINT["head"]] = _turn("YX", 9 * wander("look") - 0.4 * twist, 4 * wander("nod") - bend / 6)
+    local[JOINT["neck"]] = local[JOINT["head"]] = _turn(
+        "YX", 9 * wander("look") - 0.4 * twist, 4 * wander("nod") - bend / 6
+    )
     for side, out in (("left", 1), ("right", -1)):
         hip, knee, spread = angle("hip", side), angle("knee", side).clip(0), angle("spread", side)
         raised = angle("raise", side, 4)

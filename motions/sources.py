@@ -21,6 +21,12 @@ MOST_FILES = 1_000_000
 _TEST_SHARE = 605 / 2605
 
 
+def split_group(motion_id: str, subject: str | None = None) -> str:
+    """What decides a motion's side: its id, or its `subject` if given. Copies share it."""
+    trial = cmu.trial_number(PurePosixPath(motion_id).name)
+    return cmu.split_group(trial, subject is not None) if trial else subject or motion_id
+
+
 @dataclass(frozen=True)
 class Source:
     """One motion, and where its bytes are. A procedural motion has none."""
@@ -37,9 +43,7 @@ class Source:
         return str(self.container / self.member) if self.container else self.id
 
     def is_test(self, by_subject: bool) -> bool:
-        trial = cmu.trial_number(PurePosixPath(self.id).name)
-        group = cmu.split_group(trial, by_subject) if trial else self.subject if by_subject else self.id
-        return stable_share("split", group) < _TEST_SHARE
+        return stable_share("split", split_group(self.id, self.subject if by_subject else None)) < _TEST_SHARE
 
     def read(self, member: str) -> bytes:
         assert self.container is not None

@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation, RotationSpline
 
 from motions.rotations import unit
+from synth_core.clip import Clip
 
 FASTEST_CAMERA = 8.0  # Rooms are laid out for every speed up to this, so that the speed changes nothing else.
 
@@ -44,7 +45,9 @@ class Rig:
 
     def pose(self, t_s: np.ndarray, own_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         target, azimuth, distance_m = self.target(t_s), self.azimuth(own_s), self.distance_m(own_s)
-        offset = np.stack([distance_m * np.sin(azimuth), self.height_m(own_s) - target[:, 1], distance_m * np.cos(azimuth)], 1)
+        offset = np.stack(
+            [distance_m * np.sin(azimuth), self.height_m(own_s) - target[:, 1], distance_m * np.cos(azimuth)], 1
+        )
         forward = unit(-offset)
         right = np.stack([np.cos(azimuth), 0 * azimuth, -np.sin(azimuth)], 1)
         return np.stack([right, np.cross(forward, right), forward], 2), target + offset
@@ -102,6 +105,11 @@ class Views:
         return np.outer(self.bend * self.K[:, 0, 0] ** 2, [1, 0, 0, 0, 0])
 
 
+def views_of_clip(clip: Clip) -> Views:
+    bend = float(clip.distortion[0, 0] / clip.K[0, 0, 0] ** 2)
+    return Views(clip.width, clip.height, clip.K.astype(float), clip.T_camera_world.astype(float), bend)
+
+
 @dataclass(frozen=True)
 class Camera:
     width: int
@@ -120,7 +128,9 @@ class Camera:
     def views(self, t_s: np.ndarray, own_s: np.ndarray | None = None) -> Views:
         own_s = t_s * self.speed if own_s is None else own_s
         R_world_camera, position = self.path.pose(t_s, own_s)
-        R_world_camera = R_world_camera @ Rotation.from_euler("YXZ", np.stack([w(own_s) for w in self.turns], 1)).as_matrix()
+        R_world_camera = (
+            R_world_camera @ Rotation.from_euler("YXZ", np.stack([w(own_s) for w in self.turns], 1)).as_matrix()
+        )
         position = position + np.stack([wave(own_s) for wave in self.shifts_m], 1)
         T_camera_world = np.tile(np.eye(4), (len(t_s), 1, 1))
         T_camera_world[:, :3, :3] = R_world_camera.swapaxes(1, 2)

@@ -77,14 +77,18 @@ def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
 
     up = charts.along[0][:, None]
     hem = rng.uniform(0.0, 0.2)
-    torso = np.where(up + 0.006 * grain > hem, cloth(outfit.top, 0, _TORSO_GIRTH_M), cloth(outfit.bottom, 0, _TORSO_GIRTH_M))
+    torso = np.where(
+        up + 0.006 * grain > hem, cloth(outfit.top, 0, _TORSO_GIRTH_M), cloth(outfit.bottom, 0, _TORSO_GIRTH_M)
+    )
     if outfit.inner is not None:
         opening = (up > hem) & (off_front < rng.uniform(0.01, 0.05) + 0.04 * up)
         torso = np.where(opening, cloth(outfit.inner, 0, _TORSO_GIRTH_M), torso)
     torso = np.where(up > 1.0 - rng.uniform(0.04, 0.2) * (1 - off_front / 0.13).clip(0), skin, torso)
     brows = np.exp(-(((up - 1.235) / 0.022) ** 2) - ((off_front - 0.055) / 0.035) ** 2)
     mouth = np.exp(-(((up - 1.075) / 0.014) ** 2) - (off_front / 0.04) ** 2)
-    hairline = np.interp(off_front, [0.12, 0.2, 0.32], [1.35, 1.26 - 0.2 * outfit.hair_length, 1.15 - 0.3 * outfit.hair_length])
+    hairline = np.interp(
+        off_front, [0.12, 0.2, 0.32], [1.35, 1.26 - 0.2 * outfit.hair_length, 1.15 - 0.3 * outfit.hair_length]
+    )
     hair = outfit.hair * np.exp(0.3 * cv2.resize(grain[:24], (_TURN_COLUMNS, _ROWS)))
     painted = [np.where(up + 0.01 * grain > hairline, hair, torso * (1 - 0.55 * brows - 0.35 * mouth))]
     for chart in (1, 2):

@@ -17,12 +17,21 @@ def gray_to_rgb(gray: np.ndarray) -> np.ndarray:
     return np.repeat(gray[..., None], 3, axis=-1)
 
 
+def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """An image, and points in it, both scaled."""
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), (points + 0.5) * scale - 0.5
+
+
 def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
-    """The bone that ends at each of `joints`: the left side in orange, the right in blue."""
+    """The bone that ends at each of `joints`, if both its ends are known: the left side in orange, the right in blue."""
     points = np.round(np.nan_to_num(joints2d).clip(-1e4, 1e4) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
     for joint in joints:
+        if np.isnan(joints2d[[joint, PARENTS[joint]]]).any():
+            continue
         colour = _SIDE_COLOURS.get(JOINT_NAMES[joint].partition("_")[0], (120, 255, 120))
-        cv2.line(image, points[PARENTS[joint]], points[joint], colour, 1 + len(image) // 500, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.line(
+            image, points[PARENTS[joint]], points[joint], colour, 1 + len(image) // 500, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
     return image
 
 

@@ -60,7 +60,9 @@ class Labels:
         joints = self._views.to_camera(self._poses.joints)
         inside = self._views.in_image(joints)
         x, y = np.where(inside[..., None], np.round(self._views.to_pixels(joints)), 0).astype(int).transpose(2, 0, 1)
-        shown = to_numpy(self.parts[tuple(map(self._backend.put, np.broadcast_arrays(np.arange(len(x))[:, None], y, x)))])
+        shown = to_numpy(
+            self.parts[tuple(map(self._backend.put, np.broadcast_arrays(np.arange(len(x))[:, None], y, x)))]
+        )
         return (inside & _covering_parts()[np.arange(len(PARENTS)), shown]).astype(np.uint8)
 
     def flow(self, pairs: np.ndarray) -> tuple[Buffer, Buffer]:

@@ -58,7 +58,9 @@ class NativeRenderer:
         projections, no_backdrop = views.projections, self._backdrop[:0]
         is_still = len(projections) > 2 and (projections == projections[0]).all()
         if is_still and (projections[0] != self._backdrop_projection).any():
-            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(corners=shot.corners[:, :0].copy(), shadow_depth=np.float32(0))
+            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(
+                corners=shot.corners[:, :0].copy(), shadow_depth=np.float32(0)
+            )
             cpu.render(empty, *self._scratch, no_backdrop)
             self._backdrop, self._backdrop_projection = empty.frames[0], projections[0]
         cpu.render(shot, *self._scratch, self._backdrop if is_still else no_backdrop)
@@ -69,7 +71,10 @@ class NativeRenderer:
 
         frames, rows, columns = shape = tuple(shot.frames.shape)
         if not self._scratch or len(self._scratch[0]) < frames:
-            self._scratch = self._backend.zeros((*shape, shading.SAMPLES), np.int64), self._backend.zeros(shape, np.uint8)
+            self._scratch = (
+                self._backend.zeros((*shape, shading.SAMPLES), np.int64),
+                self._backend.zeros(shape, np.uint8),
+            )
         job = gpu.Sampled(shot, *self._scratch)
         launch(gpu.draw_samples, frames * shot.corners.shape[1], job)
         launch(gpu.shade, frames * rows * columns, job)

@@ -122,7 +122,9 @@ def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int,
     """The albedo of a rectangle. Sizes are (width, height)."""
     rng = np.random.default_rng([pattern.seed, round(1000 * size_m[0])])
     is_image = pattern.kind == "image"
-    tile = _image_tile(pattern.image) if is_image else _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
+    tile = (
+        _image_tile(pattern.image) if is_image else _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
+    )
     tile_m = pattern.tile_m * np.array([1, tile.shape[0] / tile.shape[1]])
     texel_m = np.divide(size_m, size_texels)
     # Average first where the tile is finer than the texels, or it would alias.

@@ -58,7 +58,9 @@ class Lighting:
         return np.vstack([[0, 0, 0, self.ambient], self.lamps]).astype(np.float32)
 
     def gain(self, t_s: np.ndarray) -> np.ndarray:
-        return self.brightness * (1 + self.flicker_depth * np.cos(2 * np.pi * self.flicker_hz * t_s + self.flicker_phase))
+        return self.brightness * (
+            1 + self.flicker_depth * np.cos(2 * np.pi * self.flicker_hz * t_s + self.flicker_phase)
+        )
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from motions.body import POSE_FEATURES, Body, BodyModel, Poses
-from motions.rotations import unit
 from renderers.cameras import Views
 from renderers.kernels import cpu
 from renderers.kernels.boxes import FACES, VIEW_SIZE, BoxViews
@@ -42,16 +40,13 @@ def lens_of(views: Views) -> Lens:
 
 @functools.lru_cache(maxsize=4)
 def _model_buffers(model: BodyModel, backend: Backend) -> dict[str, Buffer]:
-    """What every person of one model shares. Normals are the mean shape's, which is close enough for shading."""
+    """What every person of one model shares."""
     joints = np.argsort(-np.abs(model.weights), axis=1)[:, : np.count_nonzero(model.weights, axis=1).max()]
-    a, b, c = model.template[model.faces].swapaxes(0, 1)
-    corners = np.ones(model.faces.size), (model.faces.ravel(), np.arange(model.faces.size) // 3)
-    normals = scipy.sparse.csr_array(corners, shape=(len(model.template), len(model.faces))) @ np.cross(b - a, c - a)
     directions = np.zeros((0, POSE_FEATURES), np.float32) if model.pose_directions is None else model.pose_directions
     arrays = {
         "joints": joints.astype(np.int32),
         "weights": np.take_along_axis(model.weights, joints, 1),
-        "normals": unit(normals).astype(np.float32),
+        "normals": model.normals,
         "pose_directions": directions.reshape(-1, POSE_FEATURES),
         "corners": np.pad(model.faces, ((0, -len(model.faces) % LANES), (0, 0))).T,
         "parts": model.parts.astype(np.uint8),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from emulators.emulation import emulate, emulate_blocks
     from emulators.formats import read_events, write_events
     from emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
-    from synth.api import generate, open, stream
+    from synth.api import generate, open, stream, sweep
     from synth.config import Config
     from synth_core.clip import Clip
 
@@ -28,13 +28,14 @@ __all__ = [
     "open",
     "read_events",
     "stream",
+    "sweep",
     "time_surfaces",
     "voxel_grids",
     "write_events",
 ]
 
 _MODULES = {
-    "synth.api": ("generate", "open", "stream"),
+    "synth.api": ("generate", "open", "stream", "sweep"),
     "synth.config": ("Config",),
     "synth_core.clip": ("Clip",),
     "emulators.emulation": ("emulate", "emulate_blocks"),

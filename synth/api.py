@@ -1,11 +1,11 @@
 """Making and opening datasets from Python."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from synth.config import ConfigLike, make_config
+from synth.config import ConfigLike, as_layer, make_config
 
 if TYPE_CHECKING:
     from synth.dataset.torch_data import ClipDataset, ClipStream
@@ -42,5 +42,28 @@ def open(
 def stream(config: ConfigLike = None, start: int = 0) -> "ClipStream":
     """Endless fresh `Clip`s of the training motions, as tensors on the config's device. `start` skips that many."""
     from synth.dataset.torch_data import ClipStream
+    from synth.generation import open_sampler
 
-    return ClipStream(make_config(config), start)
+    return ClipStream(open_sampler(make_config(config)), start)
+
+
+def sweep(
+    models: Mapping[str, Callable[[Any], Mapping[str, Any]]] | None = None,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    config: ConfigLike = None,
+    out: str | os.PathLike = "sweep",
+    keep: bool = False,
+) -> Path:
+    """Do what `synth sweep` does for your own models, and return the report's path.
+
+    A model takes a batch of clips, as one `Clip` of tensors, and returns a dict with `joints3d`, `flow` or both, shaped
+    like those fields. `vary` gives each axis's values, as in `{"camera.speed": [0, 1, 2]}`.
+    """
+    from synth.sweeps.models import user_model
+    from synth.sweeps.running import run_sweep
+
+    own = {name: user_model(name, model) for name, model in (models or {}).items()}
+    command = f"synth.sweep(models={list(own)}, vary={vary!r}, config={config!r}, keep={keep})"
+    return run_sweep(
+        own, {key: list(values) for key, values in (vary or {}).items()}, [as_layer(config)], Path(out), keep, command
+    )

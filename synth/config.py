@@ -1,6 +1,7 @@
 """The one typed config behind `generate` and `stream`. docs/config.md lists its keys."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -44,7 +45,9 @@ class ClipConfig(Settings):
     @model_validator(mode="after")
     def _within_limits(self) -> "ClipConfig":
         if self.width * self.height * self.frames > MOST_LABEL_PIXELS or self.duration_s > LONGEST_CLIP_S:
-            raise ValueError(f"the limits are {MOST_LABEL_PIXELS:,} for width x height x frames, and {LONGEST_CLIP_S:g} s")
+            raise ValueError(
+                f"the limits are {MOST_LABEL_PIXELS:,} for width x height x frames, and {LONGEST_CLIP_S:g} s"
+            )
         if self.width - 2 * self.blank_columns < 16:
             raise ValueError("clip.blank_columns must leave 16 columns or more")
         return self
@@ -86,8 +89,8 @@ class SceneConfig(Settings):
     patches: Count = Field((0.0, 4.0), description="pictures, doors, windows and rugs on each wall and the floor")
     contrast: Annotated[Span, within(0, 1.5)] = Field((0.03, 0.55), description="of the room's patterns, in log units")
     tile_m: Annotated[Span, within(0.1, 50)] = Field((1.0, 4.0), description="size at which the room's patterns repeat")
-    patterns: tuple[Literal["noise", "stripes", "plaid", "tiles", "bricks", "planks", "blotches", "clutter"], ...] = Field(
-        (), description="kinds of pattern for the room; all if empty"
+    patterns: tuple[Literal["noise", "stripes", "plaid", "tiles", "bricks", "planks", "blotches", "clutter"], ...] = (
+        Field((), description="kinds of pattern for the room; all if empty")
     )
     textures: str | None = Field(None, description="a folder of your own images, for the room and the clothes")
     texture_share: float = Field(0.7, ge=0, le=1, description="share of surfaces that take one of those images")
@@ -102,9 +105,17 @@ class RenderConfig(Settings):
     renderer: Literal["native", "pyrender", "blender"] = Field("native", description="what makes the frames")
     rate_hz: float | None = Field(None, gt=0, le=1e5, description="of the high-rate frames; adapts if unset")
     step_px: float = Field(0.6, ge=0.05, le=10, description="the motion between two frames that the rate adapts to")
-    exposure_ms: Annotated[Span, within(0, 100)] = Field(0.0, description="blurs the gray frames, centred on their times")
+    exposure_ms: Annotated[Span, within(0, 100)] = Field(
+        0.0, description="blurs the gray frames, centred on their times"
+    )
     aperture: float = Field(1.0, ge=0.05, le=1, description="width of a pixel's sensitive area, in pixels")
     samples: int = Field(16, ge=1, le=4096, description="Cycles' samples a pixel")
+
+
+class MaskConfig(Settings):
+    ragged_px: Annotated[Span, within(0, 100)] = Field(0.0, description="how far the silhouette's edge strays")
+    holes: Annotated[Span, within(0, 0.9)] = Field(0.0, description="share of the silhouette that is missing, in blobs")
+    speckle: Annotated[Span, within(0, 0.5)] = Field(0.0, description="share of the image's pixels that are flipped")
 
 
 # Written out in full, so that it stays fixed when the defaults change.
@@ -142,6 +153,8 @@ class Config(Settings):
     seed: int = Field(0, description="every value, 0 included, gives one fixed dataset")
     device: str = Field("auto", description="`auto`, `cpu`, `cuda` or `cuda:N`")
     workers: int | None = Field(None, ge=0, le=4096, description="processes; one for each core if unset")
+    shard: str | None = Field(None, description="`I/N`: make only share I of N, counted from 0")
+    ray: str | None = Field(None, description="a Ray cluster's address, or `local`")
     emulator: Literal["native", "v2e"] = Field("native", description="what turns frames into events")
     clip: ClipConfig = ClipConfig()
     motion: MotionConfig = MotionConfig()
@@ -151,31 +164,49 @@ class Config(Settings):
     scene: SceneConfig = SceneConfig()
     render: RenderConfig = RenderConfig()
     sensor: SensorConfig = SensorConfig()
+    mask: MaskConfig = MaskConfig()
+
+    @field_validator("shard")
+    @classmethod
+    def _one_of_many(cls, shard: str | None) -> str | None:
+        if shard is not None and not (
+            (match := re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard)) and int(match[1]) < int(match[2])
+        ):
+            raise ValueError("must be I/N, with I from 0 to N - 1")
+        return shard
 
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        given = _without_shorthands(given)
+        given = without_shorthands(given)
         own_sensor = {"sensor": {"name": "v2e"}} if given.get("emulator") == "v2e" else {}
         return merged(own_sensor, PRESETS.get(str(given.get("preset")), {}), given)
 
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike | None
-_SHORTHANDS = {"motions": "motion.source", "body_model": "body.model", "renderer": "render.renderer", "sensor": "sensor.name"}
+_SHORTHANDS = {
+    "motions": "motion.source",
+    "body_model": "body.model",
+    "renderer": "render.renderer",
+    "sensor": "sensor.name",
+}
 
 
-def _without_shorthands(values: Mapping[str, Any]) -> dict[str, Any]:
+def without_shorthands(values: Mapping[str, Any]) -> dict[str, Any]:
     """The command's flags work as keys too: `{"motions": "cmu"}` means `{"motion.source": "cmu"}`."""
     is_flag = {key: key in _SHORTHANDS and isinstance(value, str | os.PathLike) for key, value in values.items()}
     return merged({_SHORTHANDS[k] if is_flag[k] else k: os.fspath(v) if is_flag[k] else v for k, v in values.items()})
 
 
-def make_config(config: ConfigLike = None, *overrides: Mapping[str, Any]) -> Config:
+def as_layer(config: ConfigLike) -> Mapping[str, Any]:
     """From a `Config`, a dict with nested or dotted keys, or a TOML file."""
     if isinstance(config, Config):
-        config = config.model_dump()
-    elif isinstance(config, str | os.PathLike):
-        config = read_toml(Path(config))
-    return validated(Config, merged(*map(_without_shorthands, [config or {}, *overrides])))
+        return config.model_dump()
+    return read_toml(Path(config)) if isinstance(config, str | os.PathLike) else config or {}
+
+
+def make_config(*layers: ConfigLike) -> Config:
+    """Later layers win."""
+    return validated(Config, merged(*(without_shorthands(as_layer(layer)) for layer in layers)))

@@ -1,54 +1,64 @@
 """`synth generate`: work out what a folder lacks, and make it."""
 
 import contextlib
-import errno
+import functools
 import hashlib
+import itertools
 import logging
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from motions.library import report_screenings
+from motions.library import MotionLibrary, Screening, report_screenings
+from motions.sources import Source
 from renderers.filming import check_renderer
-from synth.config import Config
-from synth.dataset.clip_files import FORMAT_VERSION
-from synth.dataset.manifest import SPLITS, Manifest, claim_folder, missing_clips
+from synth.config import Config, make_config
+from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
+from synth.dataset.disk_space import check_disk_space
+from synth.dataset.manifest import SPLITS, Manifest, claim_folder, missing_clips, remove_scraps
+from synth.pipeline import make_clip
+from synth.release import generator_digest
 from synth.sampling.scenes import SceneSampler
-from synth.workers import Job, write_clips
-from synth_core.backend import resolve_device
-from synth_core.cache import source_digest
-from synth_core.errors import SynthError
+from synth.workers import open_workers
+from synth_core.backend import get_backend
 from synth_core.overrides import merged
 
 log = logging.getLogger("synth")
 
+Job = tuple[str, int]  # split and index
 _TEST_CLIPS_PER_TRAINING_CLIP = 2 / 15
-_GENERATOR_SOURCES = (
-    *("motions/*.py", "renderers/**/*.py", "synth/sampling/*.py", "synth/pipeline.py", "synth_core/draws.py"),
-    *("emulators/kernels/*.py", "emulators/native.py", "emulators/config.py", "synth_core/fast_math.py"),
-)
+_PIXELS_PER_TASK = 1 << 20  # Small clips go to a worker several at a time.
 
 
 def _sha256(items: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(items)).encode()).hexdigest()
 
 
-def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manifest:
-    config, sides = sampler.config, sampler.library.sides
-    paths = {"body.model": config.body.model, "camera.file": config.camera.file, "scene.textures": config.scene.textures}
+def with_absolute_paths(config: Config) -> Config:
+    """For a manifest, and for processes that start in another folder."""
+    paths = {
+        "body.model": config.body.model,
+        "camera.file": config.camera.file,
+        "scene.textures": config.scene.textures,
+    }
     paths["motion.source"] = None if config.motion.source in ("builtin", "cmu") else config.motion.source
-    absolute = {key: str(Path(path).expanduser().absolute()) for key, path in paths.items() if path}
+    return make_config(config, {key: str(Path(path).expanduser().absolute()) for key, path in paths.items() if path})
+
+
+def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manifest:
+    config, sides = with_absolute_paths(sampler.config), sampler.library.sides
     images = [(Path(image).name, Path(image).stat().st_size) for image in sampler.images]
-    camera_path = Path(absolute["camera.file"]).read_bytes() if config.camera.file else None
-    root = Path(__file__).parent.parent
+    camera_path = Path(config.camera.file).read_bytes() if config.camera.file else None
     return {
         "format_version": FORMAT_VERSION,
         "clips": clips,
-        "config": merged(config.model_dump(mode="json"), absolute, {"n_test": clips["test"]}),
+        "config": merged(config.model_dump(mode="json"), {"n_test": clips["test"], "shard": None, "ray": None}),
         "backend": device.partition(":")[0],
-        "generator": source_digest(path for pattern in _GENERATOR_SOURCES for path in root.glob(pattern)),
+        "generator": generator_digest(),
         "body_model": {"name": sampler.model.name, "sha256": sampler.model.digest},
         "motions_sha256": _sha256((source.id, source.size_bytes) for split in SPLITS for source in sides[split]),
         "other_inputs_sha256": _sha256([*images, camera_path]),
@@ -56,7 +66,7 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
     }
 
 
-def open_sampler(config: Config) -> SceneSampler:
+def open_sampler(config: Config, library: MotionLibrary | None = None) -> SceneSampler:
     """Raises for anything that the config needs and cannot have, before a folder is touched."""
     if config.clip.makes("gray") or config.clip.makes("events"):
         check_renderer(config.render.renderer)
@@ -64,11 +74,10 @@ def open_sampler(config: Config) -> SceneSampler:
         from emulators.v2e_adapter import check_v2e
 
         check_v2e(dict(config.sensor))
-    return SceneSampler(config)
+    return SceneSampler(config, library)
 
 
 def generate(config: Config, folder: Path) -> None:
-    device = resolve_device(config.device)
     sampler = open_sampler(config)
     n_test = round(config.n * _TEST_CLIPS_PER_TRAINING_CLIP) if config.n_test is None else config.n_test
     if not sampler.library.sides["test"]:
@@ -76,31 +85,78 @@ def generate(config: Config, folder: Path) -> None:
         n_test = 0
     if config.motion.source == "builtin":
         log.info("Using the built-in procedural motions. For real motion capture, pass --motions cmu.")
-    manifest = claim_folder(folder, describe(sampler, device, {"train": config.n, "test": n_test}))
-    jobs = [(split, index) for split in SPLITS for index in missing_clips(folder, split, manifest["clips"][split])]
-    make_clips(sampler, folder, device, jobs)
-    log.info("%s holds %d training and %d test clips.", folder, *manifest["clips"].values())
+    shard, shards = map(int, (config.shard or "0/1").split("/"))
+
+    def lacking(counts: dict[str, int]) -> list[Job]:
+        return [(split, index) for split in SPLITS for index in missing_clips(folder, split, counts[split])]
+
+    with open_workers(config) as workers:
+        check_disk_space(config, folder, len(lacking(counts := {"train": config.n, "test": n_test})) // shards)
+        counts = claim_folder(folder, describe(sampler, workers.device, counts))["clips"]
+        make_clips(sampler, folder, workers, [job for job in lacking(counts) if job[1] % shards == shard])
+    if left := len(lacking(counts)):
+        log.info("This shard is done. %s still lacks %d clips of the others.", folder, left)
+    else:
+        remove_scraps(folder)
+        log.info("%s holds %d training and %d test clips.", folder, *counts.values())
 
 
-def make_clips(sampler: SceneSampler, folder: Path, device: str, jobs: list[Job]) -> None:
+@dataclass(frozen=True)
+class _Done:
+    unstored: dict[Job, bytes]
+    clips: int
+    size_bytes: int
+    screenings: dict[str, Screening]  # of the motions first read for these clips
+
+
+class _ClipMaker:
+    """With no folder, the files' contents go back to the caller."""
+
+    def __init__(self, config: Config, sides: dict[str, list[Source]], folder: Path | None, device: str) -> None:
+        self._sampler = SceneSampler(config, MotionLibrary(config.motion, config.clip.duration_s, sides))
+        self._folder, self._backend = folder, get_backend(device)
+
+    def __call__(self, jobs: list[Job]) -> _Done:
+        screenings, unstored, size_bytes = self._sampler.library.screenings, {}, 0
+        known = len(screenings)
+        for job in jobs:
+            contents = encode_clip(make_clip(self._sampler.config, self._sampler.sample(*job), self._backend))
+            size_bytes += len(contents)
+            if self._folder:
+                store_clip(clip_path(self._folder, *job), contents)
+            else:
+                unstored[job] = contents
+        return _Done(unstored, len(jobs), size_bytes, dict(itertools.islice(screenings.items(), known, None)))
+
+
+def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job]) -> None:
     if not jobs:
         return
+    config, clip = with_absolute_paths(sampler.config), sampler.config.clip
     screenings, size_bytes, start_s = dict(sampler.library.screenings), 0, time.perf_counter()
-    try:
-        with (
-            tqdm(total=len(jobs), unit="clip", disable=None, smoothing=0.05) as progress,
-            contextlib.closing(write_clips(sampler, folder, device, jobs)) as results,
-        ):
-            for done in results:
-                screenings |= done.screenings
-                size_bytes += done.size_bytes
-                progress.update(done.clips)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise SynthError(
-            f"The disk under {folder} is full. Every finished clip is kept: free some space and run the same command again."
-        ) from None
-    if sampler.config.motion.source != "builtin":
+    size = 1 if clip.makes("events") else _PIXELS_PER_TASK // (clip.width * clip.height * clip.frames)
+    size = max(1, min(size, len(jobs) // workers.slots))
+    factory = functools.partial(
+        _ClipMaker, config, sampler.library.sides, folder.absolute() if workers.shares_our_disk else None
+    )
+    with (
+        tqdm(total=len(jobs), unit="clip", disable=None, smoothing=0.05) as progress,
+        contextlib.closing(
+            workers.run(factory, [jobs[first : first + size] for first in range(0, len(jobs), size)])
+        ) as results,
+    ):
+        for done in results:
+            for job, contents in done.unstored.items():
+                store_clip(clip_path(folder, *job), contents)
+            screenings |= done.screenings
+            size_bytes += done.size_bytes
+            progress.update(done.clips)
+    if config.motion.source != "builtin":
         report_screenings(screenings)
-    log.info("Made %d clips (%.1f MB) on %s in %.1f s.", len(jobs), size_bytes / 1e6, device, time.perf_counter() - start_s)
+    log.info(
+        "Made %d clips (%.1f MB) on %s in %.1f s.",
+        len(jobs),
+        size_bytes / 1e6,
+        workers.device,
+        time.perf_counter() - start_s,
+    )

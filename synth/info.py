@@ -39,7 +39,7 @@ def _statistics(paths: list[Path], sensor: str) -> dict[str, str]:
     clips = [read_clip(path, ["joints_visible"]) for path in sample]
     events = []
     for path in sample:
-        with h5py.File(path, locking=False) as file:
+        with h5py.File(path) as file:
             fields = sorted(file)
             events += [len(file["events/t"])] if "events" in file else []
     cameras = Counter(clip.params["camera"]["path"] for clip in clips)

@@ -1,18 +1,20 @@
 """From a scene to a clip. High-rate frames are made in blocks, and dropped as soon as the sensor has seen them."""
 
 import contextlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from emulators.factory import frames_per_block, open_emulator, takes_code_values
+from emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
 from motions.body import poses_to_smpl
 from renderers.filming import Renderer, exposure_times, film, frame_times_us, open_renderer
 from renderers.labels import Labels
 from renderers.scene import Scene
 from synth.config import Config
+from synth.mask_damage import damaged
 from synth.sampling.scenes import Sample
-from synth_core.backend import Backend, Buffer
+from synth_core.backend import Backend, Buffer, to_numpy
 from synth_core.clip import Clip
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
@@ -23,16 +25,25 @@ MOST_EVENTS_IN_A_CLIP = 500_000_000
 
 def make_clip(config: Config, sample: Sample, backend: Backend) -> Clip:
     """Images and events stay on the backend's device. The small labels are NumPy arrays."""
+    return make_variants(config, [sample], backend)[0]
+
+
+def make_variants(config: Config, samples: list[Sample], backend: Backend) -> list[Clip]:
+    """Samples that differ in their sensor and mask damage alone share one rendering."""
+    sample = samples[0]
     scene, clip = sample.scene, config.clip
     t_us = np.round(np.arange(clip.frames) * 1e6 / clip.fps).astype(np.int64)
     body, poses, views = scene.performance.body, scene.performance.poses(t_us / 1e6), scene.camera.views(t_us / 1e6)
     pose, transl = poses_to_smpl(body, poses)
     joints3d = views.to_camera(poses.joints)
     made = _label_images(config, scene, t_us, backend)
+    events: list[Events] = [None] * len(samples)
     if clip.makes("gray") or clip.makes("events"):
-        with contextlib.closing(open_renderer(config.render.renderer, scene, backend, config.render.samples)) as renderer:
-            made |= _film_clip(config, sample, renderer, t_us, backend)
-    return Clip(
+        with contextlib.closing(
+            open_renderer(config.render.renderer, scene, backend, config.render.samples)
+        ) as renderer:
+            made["gray"], events = _film_clip(config, samples, renderer, t_us, backend)
+    shared = Clip(
         width=clip.width,
         height=clip.height,
         motion=sample.params["motion"]["id"],
@@ -51,6 +62,18 @@ def make_clip(config: Config, sample: Sample, backend: Backend) -> Clip:
         boxes=scene.boxes,
         **made,
     )
+    return [
+        replace(
+            shared, params=own.params, events=own_events, silhouette=_mask(shared.silhouette, own.mask_damage, backend)
+        )
+        for own, own_events in zip(samples, events)
+    ]
+
+
+def _mask(silhouette: Buffer, damage: dict[str, Any], backend: Backend) -> Buffer:
+    if silhouette is None or not any(amount for key, amount in damage.items() if key != "seed"):
+        return silhouette
+    return backend.put(damaged(to_numpy(silhouette), **damage))
 
 
 def _label_images(config: Config, scene: Scene, t_us: np.ndarray, backend: Backend) -> dict[str, Any]:
@@ -77,8 +100,11 @@ def _label_images(config: Config, scene: Scene, t_us: np.ndarray, backend: Backe
     return made
 
 
-def _film_clip(config: Config, sample: Sample, renderer: Renderer, t_us: np.ndarray, backend: Backend) -> dict[str, Any]:
-    clip, scene = config.clip, sample.scene
+def _film_clip(
+    config: Config, samples: list[Sample], renderer: Renderer, t_us: np.ndarray, backend: Backend
+) -> tuple[Buffer, list[Events]]:
+    """The gray frames, and each sample's events. Either is None if the config does not ask for it."""
+    clip, sample, scene = config.clip, samples[0], samples[0].scene
     size = clip.height, clip.width
     gray = backend.zeros((clip.frames, *size), np.uint8)
     shown = slice(clip.blank_columns, clip.width - clip.blank_columns)
@@ -88,10 +114,12 @@ def _film_clip(config: Config, sample: Sample, renderer: Renderer, t_us: np.ndar
             sharp = film(scene, renderer, backend, exposure_times(scene, t_us[label] / 1e6, sample.exposure_s)).mean(0)
         gray[label, :, shown] = backend.cast(linear_to_srgb(sharp[:, shown]) * 255 + 0.5, np.uint8)
 
-    emulator = open_emulator(config.emulator, sample.sensor, size, backend) if clip.makes("events") else None
-    moments_us = frame_times_us(scene, t_us, config.render.rate_hz, config.render.step_px) if emulator else t_us
-    sample.params["render"] = {"frames": len(moments_us)}
-    parts: list[Events] = []
+    emulators = [open_emulator(config.emulator, own.sensor, size, backend) for own in samples if clip.makes("events")]
+    moments_us = frame_times_us(scene, t_us, config.render.rate_hz, config.render.step_px) if emulators else t_us
+    for own in samples:
+        own.params["render"] = {"frames": len(moments_us)}
+    parts: list[list[Events]] = [[] for _ in emulators]
+    counts = np.zeros(len(emulators), int)
     step = frames_per_block(size, backend)
     for first in range(0, len(moments_us), step):
         block_us = moments_us[first : first + step]
@@ -99,20 +127,24 @@ def _film_clip(config: Config, sample: Sample, renderer: Renderer, t_us: np.ndar
         if clip.makes("gray"):
             for _, in_block, label in zip(*np.intersect1d(block_us, t_us, return_indices=True)):
                 expose(label, radiance[in_block])
-        if emulator:
-            coded = takes_code_values(config.emulator, sample.sensor)
-            parts.append(emulator.push(255 * linear_to_srgb(radiance) if coded else radiance, block_us))
-            if sum(len(part["t"]) for part in parts) > MOST_EVENTS_IN_A_CLIP:
-                raise SynthError(
-                    f"A clip has more than the limit of {MOST_EVENTS_IN_A_CLIP:,} events. "
-                    "Shorten it, raise the thresholds or lower the noise rates."
-                )
-    made = {"gray": gray} if clip.makes("gray") else {}
-    if emulator:
-        events = join_events([*parts, emulator.finish()])
+        for number, (emulator, own) in enumerate(zip(emulators, samples)):
+            coded = takes_code_values(config.emulator, own.sensor)
+            parts[number].append(emulator.push(255 * linear_to_srgb(radiance) if coded else radiance, block_us))
+            counts[number] += len(parts[number][-1]["t"])
+        if counts.max(initial=0) > MOST_EVENTS_IN_A_CLIP:
+            raise SynthError(
+                f"A clip has more than the limit of {MOST_EVENTS_IN_A_CLIP:,} events. "
+                "Shorten it, raise the thresholds or lower the noise rates."
+            )
+
+    def finished(emulator: Emulator, blocks: list[Events]) -> Events:
+        events = join_events([*blocks, emulator.finish()])
         # Latency can stamp an event after the last label time, which belongs to no interval.
         events = select_events(events, slice(int((events["t"] <= int(t_us[-1])).sum())))
-        if clip.blank_columns:
-            events = select_events(events, (events["x"] >= shown.start) & (events["x"] < shown.stop))
-        made["events"] = events
-    return made
+        return (
+            select_events(events, (events["x"] >= shown.start) & (events["x"] < shown.stop))
+            if clip.blank_columns
+            else events
+        )
+
+    return gray if clip.makes("gray") else None, list(map(finished, emulators, parts)) or [None] * len(samples)

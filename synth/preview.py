@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from renderers.drawing import caption, draw_bones, draw_events, draw_flow, gray_to_rgb, write_picture
+from renderers.drawing import caption, draw_bones, draw_events, draw_flow, enlarged, gray_to_rgb, write_picture
 from synth.dataset.clip_files import read_clip
 from synth.dataset.manifest import SPLITS, read_manifest
 from synth_core.clip import Clip
@@ -16,20 +15,25 @@ from synth_core.video import write_video
 _PANEL_SIDE_PX = (200, 400)  # Smaller images are enlarged, and larger ones shrunk.
 
 
-def _panels(clip: Clip, frame: int) -> np.ndarray:
+def panels(clip: Clip, frame: int) -> np.ndarray:
     """Gray with the skeleton, silhouette, the events until the next label time, and flow: those that the clip has."""
     scale = np.clip(max(clip.width, clip.height), *_PANEL_SIDE_PX) / max(clip.width, clip.height)
-    panels = [gray_to_rgb(image[frame] * factor) for image, factor in ((clip.gray, 1), (clip.silhouette, 255)) if image is not None]
-    panels = panels or [np.zeros((clip.height, clip.width, 3), np.uint8)]
+    pictures = [
+        gray_to_rgb(image[frame] * factor)
+        for image, factor in ((clip.gray, 1), (clip.silhouette, 255))
+        if image is not None
+    ]
+    pictures = pictures or [np.zeros((clip.height, clip.width, 3), np.uint8)]
     if clip.events is not None:
         first, last = np.searchsorted(clip.events["t"], clip.t_us[frame : frame + 2])
-        panels.append(draw_events(clip.events[first:last], clip.height, clip.width))
+        pictures.append(draw_events(clip.events[first:last], clip.height, clip.width))
     if clip.flow is not None:
         longest_px = max(1.0, 2 * float(np.percentile(np.abs(clip.flow[:, ::8, ::8].astype(np.float32)), 99)))
-        panels.append(draw_flow(clip.flow[frame], longest_px))
-    panels = [cv2.resize(panel, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for panel in panels]
-    draw_bones(panels[0], (clip.joints2d[frame] + 0.5) * scale - 0.5)
-    return caption(np.hstack(panels), f"{clip.motion}, {clip.params['camera']['path']}")
+        pictures.append(draw_flow(clip.flow[frame], longest_px))
+    images, joints2d = zip(*(enlarged(panel, clip.joints2d[frame], scale) for panel in pictures))
+    return caption(
+        np.hstack([draw_bones(images[0], joints2d[0]), *images[1:]]), f"{clip.motion}, {clip.params['camera']['path']}"
+    )
 
 
 def preview(source: Path, out: Path | None, count: int) -> list[Path]:
@@ -48,8 +52,8 @@ def preview(source: Path, out: Path | None, count: int) -> list[Path]:
             intervals = len(clip.t_us) - 1
             shown = np.linspace(0, intervals - 1, 6).astype(int) if len(paths) == 1 else [intervals // 2]
             for frame in range(intervals):
-                yield (panels := _panels(clip, frame))
-                stills.extend([panels] * (frame in shown))
+                yield (picture := panels(clip, frame))
+                stills.extend([picture] * (frame in shown))
 
     sheet, video = folder / f"{name}.png", folder / f"{name}.mp4"
     write_video(video, frames(), min(60.0, 1e6 / read_clip(paths[0], ["t_us"]).t_us[1]))

@@ -1,4 +1,4 @@
-"""Making clips on all of a machine's cores and GPUs."""
+"""Running tasks on all of a machine's cores and GPUs, or on a Ray cluster's."""
 
 import contextlib
 import itertools
@@ -6,69 +6,43 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import cv2
 import loky
 from loky.backend.context import get_context
 from threadpoolctl import threadpool_limits
 
-from motions.library import MotionLibrary, Screening
-from motions.sources import Source
 from synth.config import Config
-from synth.dataset.clip_files import clip_path, write_clip
-from synth.pipeline import make_clip
-from synth.sampling.scenes import SceneSampler
-from synth_core.backend import get_backend, gpu_count
+from synth_core.backend import gpu_count, resolve_device
 from synth_core.errors import SynthError
 
-Job = tuple[str, int]  # split and index
-_WORKERS_PER_GPU = 8
-_PIXELS_PER_TASK = 1 << 20  # Small clips go to a worker several at a time.
-
-
-@dataclass(frozen=True)
-class Done:
-    clips: int
-    size_bytes: int
-    screenings: dict[str, Screening]  # of the motions first read for these clips
-
-
-class ClipWriter:
-    def __init__(self, sampler: SceneSampler, folder: Path, device: str) -> None:
-        self._sampler, self._folder, self._backend = sampler, folder, get_backend(device)
-
-    def write(self, jobs: list[Job]) -> Done:
-        screenings, size_bytes = self._sampler.library.screenings, 0
-        known = len(screenings)
-        for split, index in jobs:
-            path = clip_path(self._folder, split, index)
-            write_clip(path, make_clip(self._sampler.config, self._sampler.sample(split, index), self._backend))
-            size_bytes += path.stat().st_size
-        return Done(len(jobs), size_bytes, dict(itertools.islice(screenings.items(), known, None)))
+WORKERS_PER_GPU = 8
+# Given a device, makes the function that does a task. It is pickled, and called once in each process.
+WorkerFactory = Callable[[str], Callable[[Any], Any]]
 
 
 @contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """Clips are the unit of parallel work, and a threaded BLAS would round differently for each thread count."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(0)
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1, "blas"):
             yield
     finally:
         cv2.setNumThreads(before)
 
 
-_writer: ClipWriter
+_work: Callable[[Any], Any]
 _worker_lifetime = contextlib.ExitStack()
 
 
-def _start_worker(config: Config, sides: dict[str, list[Source]], folder: Path, devices: "loky.Queue", parent: int) -> None:
-    global _writer
+def _start_worker(factory: WorkerFactory, devices: "loky.Queue", parent: int) -> None:
+    global _work
 
     def end_with_parent() -> None:
         while os.getppid() == parent:
@@ -77,46 +51,63 @@ def _start_worker(config: Config, sides: dict[str, list[Source]], folder: Path, 
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C, and ends us.
     threading.Thread(target=end_with_parent, daemon=True).start()
-    _worker_lifetime.enter_context(_one_thread())
+    _worker_lifetime.enter_context(one_thread())
     devices.put(device := devices.get())
-    _writer = ClipWriter(SceneSampler(config, MotionLibrary(config.motion, config.clip.duration_s, sides)), folder, device)
+    _work = factory(device)
 
 
-def _write_in_worker(jobs: list[Job]) -> Done:
-    return _writer.write(jobs)
+def _do(task: Any) -> Any:
+    return _work(task)
 
 
-def write_clips(sampler: SceneSampler, folder: Path, device: str, jobs: list[Job]) -> Generator[Done, None, None]:
-    config, clip = sampler.config, sampler.config.clip
-    devices = [f"cuda:{gpu}" for gpu in range(gpu_count())] if device == "cuda" else [device]
-    most = loky.cpu_count() if device == "cpu" else min(loky.cpu_count(), _WORKERS_PER_GPU * len(devices))
-    workers = min(most if config.workers is None else config.workers, len(jobs))
-    if workers <= 1:
-        writer = ClipWriter(sampler, folder, devices[0])
-        with _one_thread():
-            yield from (writer.write([job]) for job in jobs)
+@dataclass(frozen=True)
+class Machine:
+    device: str
+    workers: int | None
+    shares_our_disk = True
+
+    @property
+    def _devices(self) -> list[str]:
+        return [f"cuda:{gpu}" for gpu in range(gpu_count())] if self.device == "cuda" else [self.device]
+
+    @property
+    def slots(self) -> int:
+        most = loky.cpu_count() if self.device == "cpu" else min(loky.cpu_count(), WORKERS_PER_GPU * len(self._devices))
+        return max(1, most if self.workers is None else self.workers)
+
+    def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
+        """Each task's result, as it is ready."""
+        if (workers := min(self.slots, len(tasks))) <= 1:
+            with one_thread():
+                yield from map(factory(self._devices[0]), tasks)
+            return
+        turns, waiting = get_context().SimpleQueue(), iter(tasks)
+        for name in self._devices:
+            turns.put(name)
+        pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(factory, turns, os.getpid()))
+        running: set[Future] = set()
+        try:
+            while running := running | {
+                pool.submit(_do, task) for task in itertools.islice(waiting, 2 * workers - len(running))
+            }:
+                finished, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in finished)
+        except loky.BrokenProcessPool:
+            raise SynthError(
+                "A worker died, most likely killed for want of memory. All finished work is kept: "
+                "run the same command again, with fewer --workers."
+            ) from None
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+@contextlib.contextmanager
+def open_workers(config: Config) -> Iterator[Any]:
+    """A `Machine`, or a `Cluster`, which has the same members."""
+    if config.ray is None:
+        yield Machine(resolve_device(config.device), config.workers)
         return
+    from synth.cluster import connect
 
-    size = 1 if clip.makes("events") else _PIXELS_PER_TASK // (clip.width * clip.height * clip.frames)
-    size = max(1, min(size, len(jobs) // workers))
-    tasks = (jobs[start : start + size] for start in range(0, len(jobs), size))
-    turns = get_context().SimpleQueue()
-    for name in devices:
-        turns.put(name)
-    start = config, sampler.library.sides, folder.absolute(), turns, os.getpid()
-    pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=start)
-    running: set[Future[Done]] = set()
-    try:
-        while True:
-            running |= {pool.submit(_write_in_worker, task) for task in itertools.islice(tasks, 2 * workers - len(running))}
-            if not running:
-                return
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in finished)
-    except loky.BrokenProcessPool:
-        raise SynthError(
-            "A worker died, most likely killed for want of memory. Every finished clip is kept: "
-            "run the same command again, with fewer --workers."
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
+    with connect(config.ray, config.device, config.workers) as cluster:
+        yield cluster

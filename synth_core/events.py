@@ -47,3 +47,8 @@ def join_events(parts: Sequence[Events]) -> Events:
     import torch
 
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
+def sorted_by_time(events: np.ndarray) -> np.ndarray:
+    """A real camera's stream is sometimes a little out of order."""
+    return events[np.argsort(events["t"], kind="stable")] if (np.diff(events["t"]) < 0).any() else events

@@ -33,7 +33,9 @@ def log(value: Real) -> Real:
     mantissa = bits_to_real(bits - (exponent << 23))
     s = (mantissa - f32(1)) / (mantissa + f32(1))
     s2 = s * s
-    return to_real(exponent) * LN_2 + s * (f32(2) + s2 * (f32(0.66666776) + s2 * (f32(0.39977541) + s2 * f32(0.2987173))))
+    return to_real(exponent) * LN_2 + s * (
+        f32(2) + s2 * (f32(0.66666776) + s2 * (f32(0.39977541) + s2 * f32(0.2987173)))
+    )
 
 
 @rule

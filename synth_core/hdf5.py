@@ -1,4 +1,4 @@
-"""Writing shuffle + gzip datasets, which any HDF5 reads with no plugin, several times faster than HDF5's own filters."""
+"""Shuffle + gzip datasets, which any HDF5 reads with no plugin. Here they go several times faster than through its filters."""
 
 from typing import Any
 
@@ -27,3 +27,25 @@ def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows
         return
     chunks = (min(chunk_rows, len(array)), *array.shape[1:])
     write_chunks(group.create_dataset(name, array.shape, array.dtype, chunks=chunks, **FILTERS), 0, array)
+
+
+def read_rows(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
+    """`dataset[rows]`."""
+    chunks, (first, last, _) = dataset.chunks, rows.indices(len(dataset))
+    if not chunks or chunks[1:] != dataset.shape[1:] or dataset._filters.keys() != {"shuffle", "gzip"} or first >= last:
+        return dataset[rows]
+    starts, corner = range(first - first % chunks[0], last, chunks[0]), (0,) * (len(chunks) - 1)
+    array = np.empty((len(starts), *chunks), dataset.dtype)
+    for start, chunk in zip(starts, array):
+        skipped_filters, data = dataset.id.read_direct_chunk((start, *corner))
+        if skipped_filters:
+            return dataset[rows]
+        try:
+            planes = np.frombuffer(isal_zlib.decompress(data, bufsize=chunk.nbytes), np.uint8).reshape(
+                chunk.itemsize, -1
+            )
+        except isal_zlib.error as error:
+            raise OSError(f"{dataset.name} does not inflate: {error}") from None
+        for plane, byte in zip(planes, chunk.reshape(-1).view(np.uint8).reshape(-1, chunk.itemsize).T):
+            byte[:] = plane
+    return array.reshape(-1, *chunks[1:])[first - starts[0] : last - starts[0]]

@@ -20,10 +20,15 @@ def list_images(folder: Path, recursive: bool = False) -> list[Path]:
     return natsorted(images, key=str, alg=ns.IGNORECASE)
 
 
+def read_image(path: str | Path, flags: int) -> np.ndarray:
+    data = np.fromfile(path, np.uint8) if Path(path).is_file() else b""
+    image = cv2.imdecode(data, flags) if len(data) else None
+    if image is None:
+        raise SynthError(f"{path} is missing, cut off or not an image. Replace or remove it.")
+    return image
+
+
 def read_gray_image(path: str | Path) -> np.ndarray:
     """(H, W), in the file's own type: 8-bit, 16-bit or float."""
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if len(data) else None
-    if image is None:
-        raise SynthError(f"{path} is cut off or is not an image. Replace or remove it.")
+    image = read_image(path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)

@@ -42,19 +42,22 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SynthError(f"Cannot read {path} as a TOML config in UTF-8: {error}") from None
 
 
+def parse_value(text: str) -> Any:
+    """TOML, or else text, since shells eat the quotes around a word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return [word.strip() for word in text[1:-1].split(",")] if text.startswith("[") and text.endswith("]") else text
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """KEY=VALUE pairs. A value is TOML, or else text, since shells eat the quotes around a word."""
+    """From KEY=VALUE pairs."""
     layers = []
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not key or not equals:
             raise SynthError(f"--set takes KEY=VALUE, as in --set camera.speed=2, and got {assignment!r}.")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            listed = text.startswith("[") and text.endswith("]")
-            value = [word.strip() for word in text[1:-1].split(",")] if listed else text
-        layers.append({key: value})
+        layers.append({key: parse_value(text)})
     return merged(*layers)
 
 

@@ -125,7 +125,9 @@ def simplify(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nd
     whole = trimesh.Trimesh(vertices, faces, process=False)
     skin_faces = faces[np.isin(faces[:, 0], max(trimesh.graph.connected_components(whole.edges), key=len))]
     used, compact = np.unique(skin_faces, return_inverse=True)
-    points, new_faces = fast_simplification.simplify(vertices[used], compact.reshape(-1, 3), target_count=TRIANGLES, agg=4)
+    points, new_faces = fast_simplification.simplify(
+        vertices[used], compact.reshape(-1, 3), target_count=TRIANGLES, agg=4
+    )
     skin = trimesh.Trimesh(vertices * 1000, skin_faces, process=False)  # trimesh's tolerances suit millimetres.
     closest, _, face = trimesh.proximity.closest_point(skin, points * 1000)
     return new_faces, skin_faces[face], trimesh.triangles.points_to_barycentric(skin.triangles[face], closest)
@@ -154,7 +156,9 @@ def bake(out: str) -> None:
     vertices, joints = (np.array(part) for part in zip(*posed))
 
     scores, spread, _ = np.linalg.svd((vertices - vertices.mean(0)).reshape(len(vertices), -1), full_matrices=False)
-    design = np.c_[np.ones(len(vertices)), scores[:, :SHAPE_COMPONENTS] * np.sqrt(len(vertices))]  # Unit-variance betas.
+    design = np.c_[
+        np.ones(len(vertices)), scores[:, :SHAPE_COMPONENTS] * np.sqrt(len(vertices))
+    ]  # Unit-variance betas.
     vertex_basis, joint_basis = (np.einsum("nb,nvc->bvc", design, x) / len(vertices) for x in (vertices, joints))
     regressor = fit_regressor(vertex_basis, joint_basis)
     np.savez_compressed(

@@ -4,7 +4,7 @@ import contextlib
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import numpy as np
 from emulators.formats import dsec, evt3, npz, text, vendor
 from emulators.formats.stream import EventStream
 from synth_core.errors import SynthError
-from synth_core.events import Events, events_to_host, field_names, join_events, make_events
+from synth_core.events import EVENT_DTYPE, Events, events_to_host, field_names, join_events, make_events, sorted_by_time
 from synth_core.files import refuse_to_replace, written_atomically
 
 _FORMATS = {".h5": dsec, ".hdf5": dsec, ".npz": npz, ".txt": text, ".csv": text, ".aedat4": vendor, ".raw": evt3}
@@ -60,7 +60,9 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise SynthError(f"Cannot read events from {path}: it is missing, damaged or laid out otherwise ({error}).") from None
+        raise SynthError(
+            f"Cannot read events from {path}: it is missing, damaged or laid out otherwise ({error})."
+        ) from None
 
 
 def open_stream(path: Path) -> EventStream:
@@ -76,14 +78,22 @@ def open_stream(path: Path) -> EventStream:
     return replace(stream, blocks=blocks())
 
 
+def as_recording(stream: EventStream, blocks: Iterable[np.ndarray]) -> Recording:
+    events = sorted_by_time(join_events([*blocks] or [np.empty(0, EVENT_DTYPE)]))
+    width, height = (int(events[axis].max(initial=-1)) + 1 for axis in "xy")
+    if (
+        min(events["x"].min(initial=0), events["y"].min(initial=0)) < 0
+        or width > (stream.width or width)
+        or height > (stream.height or height)
+    ):
+        raise SynthError(f"The file is damaged: it has events outside its sensor of {stream.width}x{stream.height}.")
+    return Recording(events, stream.width or width, stream.height or height)
+
+
 def read_events(path: str | os.PathLike) -> Recording:
     """All of a file's events, sorted by time. Where it gives no sensor size, the smallest that holds them stands in."""
     stream = open_stream(Path(path))
-    events = join_events(list(stream.blocks))
-    if (np.diff(events["t"]) < 0).any():
-        events = events[np.argsort(events["t"], kind="stable")]
-    width, height = (int(events[axis].max(initial=-1)) + 1 for axis in "xy")
-    return Recording(events, stream.width or width, stream.height or height)
+    return as_recording(stream, stream.blocks)
 
 
 def write_events(path: str | os.PathLike, events: Events, width: int, height: int, overwrite: bool = False) -> None:

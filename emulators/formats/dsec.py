@@ -8,7 +8,7 @@ import numpy as np
 
 from emulators.formats.stream import READ_EVENTS, EventStream
 from synth_core.events import join_events, make_events
-from synth_core.hdf5 import FILTERS, write_chunks
+from synth_core.hdf5 import FILTERS, read_rows, write_chunks
 
 _CHUNK_EVENTS = 1 << 16
 _STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}
@@ -67,7 +67,7 @@ def write_event_group(file: h5py.File, stream: EventStream) -> None:
 
 
 def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
-    columns = {name: file[f"events/{name}"][rows] for name in _STORED_TYPES if name in file["events"]}
+    columns = {name: read_rows(file[f"events/{name}"], rows) for name in _STORED_TYPES if name in file["events"]}
     offset_us = int(file["t_offset"][()]) if "t_offset" in file else 0
     return make_events(columns | {"t": columns["t"].astype(np.int64) + offset_us, "p": columns["p"] > 0})
 

@@ -41,6 +41,8 @@ def write(path: Path, stream: EventStream) -> None:
         last_high = -1
         for events in vendor.packets(stream):
             if events["t"][-1] > _LATEST_US:
-                raise SynthError("EVT3 counts time up from zero, and these times are past 24 hours. Write .h5 or .aedat4.")
+                raise SynthError(
+                    "EVT3 counts time up from zero, and these times are past 24 hours. Write .h5 or .aedat4."
+                )
             file.write(_words(events, last_high).data)
             last_high = int(events["t"][-1]) >> 12

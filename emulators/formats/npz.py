@@ -21,7 +21,9 @@ def write(path: Path, stream: EventStream) -> None:
         spools: dict[str, IO[bytes]] = {}
         count = 0
         for events in stream.blocks:
-            spools = spools or {n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in field_names(events)}
+            spools = spools or {
+                n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in field_names(events)
+            }
             count += len(events)
             for name, spool in spools.items():
                 spool.write(np.ascontiguousarray(events[name]).data)

@@ -66,7 +66,9 @@ def _read_header(path: Path) -> tuple[int, tuple[int, int], list[str], str | Non
             if stated := re.search(r"width=(\d+)\W+height=(\d+)", line):
                 size = int(stated[1]), int(stated[2])
             titles = [re.findall(r"[a-z]+", word) or [""] for word in words]
-            if {*"txyp"} <= {*(named := [_COLUMN_NAMES.get(title[0], title[0]) for title in titles])} and len(named) <= 6:
+            if {*"txyp"} <= {*(named := [_COLUMN_NAMES.get(title[0], title[0]) for title in titles])} and len(
+                named
+            ) <= 6:
                 names, unit = named, next((word for word in titles[named.index("t")] if word in _US_PER_UNIT), None)
             number += 1
     return number, size, names, unit
@@ -84,8 +86,12 @@ def read(path: Path) -> EventStream:
                 rows = np.loadtxt(text.splitlines(), ndmin=2) if text else np.empty((0, 4))
                 columns, first = dict(zip(names, rows.T)), False
                 if not 4 <= rows.shape[1] <= len(names) or not np.isin(columns["p"], (-1, 0, 1)).all():
-                    raise ValueError(f"each line must hold `{' '.join(names[:4])}`, with decimal points and p 0, 1 or -1")
-                if not np.isfinite(rows).all() or any(((columns[a] % 1 != 0) | (columns[a] < 0) | (columns[a] > 32_767)).any() for a in "xy"):
+                    raise ValueError(
+                        f"each line must hold `{' '.join(names[:4])}`, with decimal points and p 0, 1 or -1"
+                    )
+                if not np.isfinite(rows).all() or any(
+                    ((columns[a] % 1 != 0) | (columns[a] < 0) | (columns[a] > 32_767)).any() for a in "xy"
+                ):
                     raise ValueError(f"the columns must be `{' '.join(names[:4])}`, with whole pixels")
                 unit = unit or ("s" if (columns["t"] % 1).any() else "us")
                 yield make_events(columns | {"t": np.round(columns["t"] * _US_PER_UNIT[unit]), "p": columns["p"] > 0})

@@ -18,7 +18,9 @@ def import_faery() -> Any:
     try:
         import faery
     except ImportError:
-        raise SynthError("AEDAT4 and EVT3 files need faery. Install the `formats` extra: pip install '.[formats]'.") from None
+        raise SynthError(
+            "AEDAT4 and EVT3 files need faery. Install the `formats` extra: pip install '.[formats]'."
+        ) from None
     return faery
 
 
@@ -39,12 +41,16 @@ def packets(stream: EventStream) -> Iterator[np.ndarray]:
 def write(path: Path, stream: EventStream) -> None:
     faery = import_faery()
     converted = (packet[["t", "x", "y", "p"]].astype(faery.EVENTS_DTYPE) for packet in packets(stream))
-    faery.file_encoder.events_to_file(converted, path, (stream.width, stream.height), zero_t0=False, use_write_suffix=False, file_type="aedat")
+    faery.file_encoder.events_to_file(
+        converted, path, (stream.width, stream.height), zero_t0=False, use_write_suffix=False, file_type="aedat"
+    )
 
 
 def read(path: Path) -> EventStream:
     try:
-        decoder = import_faery().file_decoder.Decoder(path, dimensions_fallback=(EVT3_SIDE,) * 2, file_type=_file_type(path))
+        decoder = import_faery().file_decoder.Decoder(
+            path, dimensions_fallback=(EVT3_SIDE,) * 2, file_type=_file_type(path)
+        )
     except Exception as error:  # faery raises plain `Exception`.
         raise ValueError(error) from None
 

@@ -6,7 +6,19 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float32 as f32
 
-from emulators.kernels.pixel import NO_EVENT, Block, Course, Cursor, Stop, advance, begin, first_cursor, is_valid, search, settle
+from emulators.kernels.pixel import (
+    NO_EVENT,
+    Block,
+    Course,
+    Cursor,
+    Stop,
+    advance,
+    begin,
+    first_cursor,
+    is_valid,
+    search,
+    settle,
+)
 from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
 from synth_core.lanes import WIDE_LANES, Index, lane_bits, load, select, store, to_real, wide_run
@@ -26,7 +38,9 @@ class Scratch(NamedTuple):
 
 def make_scratch() -> Scratch:
     advanced, courses, cursors, stops = (CPU.zeros((rows, _COLUMNS), np.float32) for rows in (4, 3, 7, 5))
-    return Scratch(np.zeros(TILE_PIXELS // 64, np.int64), advanced, np.zeros(_COLUMNS, np.int64), courses, cursors, stops)
+    return Scratch(
+        np.zeros(TILE_PIXELS // 64, np.int64), advanced, np.zeros(_COLUMNS, np.int64), courses, cursors, stops
+    )
 
 
 @rule
@@ -43,7 +57,9 @@ def _course(rows: Buffer, place: Index) -> Course:
 @rule
 def _cursor(rows: Buffer, place: Index) -> Cursor:
     a, b, c = _course(rows, place)
-    return Cursor(a, b, c, load(rows, (3, place)), load(rows, (4, place)), load(rows, (5, place)), load(rows, (6, place)))
+    return Cursor(
+        a, b, c, load(rows, (3, place)), load(rows, (4, place)), load(rows, (5, place)), load(rows, (6, place))
+    )
 
 
 @rule
@@ -53,7 +69,9 @@ def _stop(rows: Buffer, place: Index) -> Stop:
 
 
 @rule
-def _advance(block: Block, frame: int, times_us: tuple[f32, f32], pixel: Index, advanced: Buffer, slot: Index) -> tuple[int, int]:
+def _advance(
+    block: Block, frame: int, times_us: tuple[f32, f32], pixel: Index, advanced: Buffer, slot: Index
+) -> tuple[int, int]:
     """One bit for each lane that is flagged, and for each that is invalid."""
     value = load(block.frames, (frame, pixel))
     valid = is_valid(value)
@@ -118,7 +136,9 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
             span_us = block.t_us[frame], block.t_us[frame + 1]
             times_us = to_real(span_us[1] - span_us[0]), to_real(span_us[1])
             for slot in range(0, size - WIDE_LANES + 1, WIDE_LANES):
-                flagged, bad = _advance(block, frame, times_us, wide_run(first + slot), scratch.advanced, wide_run(slot))
+                flagged, bad = _advance(
+                    block, frame, times_us, wide_run(first + slot), scratch.advanced, wide_run(slot)
+                )
                 scratch.flags[slot >> 6] |= flagged << (slot & 63)
                 invalid |= bad
             for slot in range(size - size % WIDE_LANES, size):

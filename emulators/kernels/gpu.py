@@ -1,8 +1,9 @@
 """The GPU's loop over pixels and frames."""
 
+from numpy import float32 as f32
+
 from emulators.kernels.pixel import NO_EVENT, Block, advance, begin, first_cursor, is_valid, search, settle
 from synth_core.cuda_backend import cuda, cuda_kernel
-from synth_core.lanes import to_real
 
 
 @cuda_kernel
@@ -15,13 +16,15 @@ def emulate_pixels(block: Block) -> None:
             if not is_valid(value) or (block.starting and block.tally[1] != 0):
                 block.tally[1] = 1
                 break
-            interval_us = to_real(span_us[1] - span_us[0])
-            goes_on, change, course = advance(block, value, pixel, interval_us, to_real(span_us[1]))
+            interval_us = f32(span_us[1] - span_us[0])
+            goes_on, change, course = advance(block, value, pixel, interval_us, f32(span_us[1]))
             if not goes_on:
                 continue
             cursor, ordinal = first_cursor(block, span_us, pixel, change), 0
             while goes_on:
-                key, cursor, goes_on = settle(block, span_us, pixel, cursor, search(course, cursor, interval_us), ordinal)
+                key, cursor, goes_on = settle(
+                    block, span_us, pixel, cursor, search(course, cursor, interval_us), ordinal
+                )
                 ordinal += 1
                 if key != NO_EVENT:
                     slot = cuda.atomic.add(block.tally, 0, 1)

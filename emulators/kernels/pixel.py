@@ -170,7 +170,9 @@ def begin(block: Block, pixel: int) -> None:
 
 
 @rule
-def advance(block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32) -> tuple[Flag, Real, Course]:
+def advance(
+    block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32
+) -> tuple[Flag, Real, Course]:
     """Move on to the next frame as if nothing fired, and flag the pixel if something may have. Gives the old CHANGE too."""
     model, state = block.model, block.state
     level, brightness = _respond(model, value)
@@ -215,7 +217,9 @@ def _turning_point(course: Course) -> Real:
 
 
 @rule
-def _crossing(course: Course, target: Real, stretch: tuple[Real, Real], guess: Real, tolerance: Real, wanted: Flag) -> Real:
+def _crossing(
+    course: Course, target: Real, stretch: tuple[Real, Real], guess: Real, tolerance: Real, wanted: Flag
+) -> Real:
     """Newton's method, kept inside a stretch on which the gain only rises or only falls."""
     start, end = stretch
     position = guess
@@ -317,6 +321,10 @@ def settle(
     shot_position = _shot_position(block, span_us, pixel, blind_us)
     store(state, (CHANGE, pixel), stop.change)
     store(state, (BLIND_US, pixel), max(blind_us - interval_us, f32(0)))
-    store(state, (WAKE_US, pixel), select(blind_us > interval_us, f32(0), to_real(load(block.clocks, (pixel, NEXT_SHOT_US)))))
+    store(
+        state,
+        (WAKE_US, pixel),
+        select(blind_us > interval_us, f32(0), to_real(load(block.clocks, (pixel, NEXT_SHOT_US)))),
+    )
     goes_on = ((stop.position < f32(1)) | (shot_position <= f32(1))) & (blind_us < interval_us)
     return key, Cursor(stop.position, stop.gain, stop.change, blind_us, shot_position, cursor.on, cursor.off), goes_on

@@ -61,7 +61,10 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         if volume > f32(-1e-4) or beyond:
             continue
         left, right, top, bottom = x_low, x_high, y_low, y_high
-        u_form, v_form = scaled(cross(along_v, corner), f32(1) / volume), scaled(cross(corner, along_u), f32(1) / volume)
+        u_form, v_form = (
+            scaled(cross(along_v, corner), f32(1) / volume),
+            scaled(cross(corner, along_u), f32(1) / volume),
+        )
         w_form = scaled(cross(along_u, along_v), f32(1) / volume)
         view = job.faces[frame, slot, count]
         for k in range(3):
@@ -73,7 +76,12 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         view[FACE_NUMBER] = to_real(face)
         count += 1
     extent = job.extents[frame, slot]
-    extent[LEFT], extent[RIGHT], extent[TOP], extent[BOTTOM] = left - f32(1), right + f32(1), top - f32(1), bottom + f32(1)
+    extent[LEFT], extent[RIGHT], extent[TOP], extent[BOTTOM] = (
+        left - f32(1),
+        right + f32(1),
+        top - f32(1),
+        bottom + f32(1),
+    )
     extent[FACES_IN_VIEW] = to_real(count)
 
 
@@ -98,7 +106,12 @@ def face_forms(view: Buffer, x: Real, y: Real) -> Vector:
 def _insets(view: Buffer, forms: Vector) -> tuple[Real, Real, Real, Real]:
     """How far inside each of the four edges a point lies, in apertures."""
     uw, vw, w = forms
-    return uw * view[EDGE_SCALES], (w - uw) * view[EDGE_SCALES + 1], vw * view[EDGE_SCALES + 2], (w - vw) * view[EDGE_SCALES + 3]
+    return (
+        uw * view[EDGE_SCALES],
+        (w - uw) * view[EDGE_SCALES + 1],
+        vw * view[EDGE_SCALES + 2],
+        (w - vw) * view[EDGE_SCALES + 3],
+    )
 
 
 @rule

@@ -68,7 +68,9 @@ def _overwrite(samples: Buffer, index: int, where: Flag, value: Real) -> None:
 
 
 @rule
-def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, samples: Buffer, touched: Buffer) -> None:
+def _draw_triangle(
+    shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, samples: Buffer, touched: Buffer
+) -> None:
     attributes = shading.face_attributes(shot, frame, face)
     dy = load(shot.sample_offsets, (1, run(0)))
     for y in range(triangle.top, triangle.bottom):
@@ -103,7 +105,11 @@ def _draw_body(shot: shading.Shot, frame: int, samples: Buffer, touched: Buffer)
 def _resolve_body(shot: shading.Shot, frame: int, y: int, x: int, samples: Buffer, body: Buffer) -> None:
     first = 4 * LANES * (y * shot.frames.shape[2] + x)
     px, py = load(shot.sample_offsets, (0, run(0))) + to_real(x), load(shot.sample_offsets, (1, run(0))) + to_real(y)
-    values = load(samples, run(first + LANES)), load(samples, run(first + 2 * LANES)), load(samples, run(first + 3 * LANES))
+    values = (
+        load(samples, run(first + LANES)),
+        load(samples, run(first + 2 * LANES)),
+        load(samples, run(first + 3 * LANES)),
+    )
     cover, radiance, w_sum = shading.shade_sample(shot, frame, px, py, load(samples, run(first)), values)
     store(body, (0, x), lane_sum(cover))
     store(body, (1, x), lane_sum(radiance))
@@ -125,7 +131,9 @@ def _shade_row(shot: shading.Shot, frame: int, y: int, body: Buffer, backdrop: B
                 store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
                 start += LANES
                 continue
-        face, end = boxes.lone_face(shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns)
+        face, end = boxes.lone_face(
+            shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns
+        )
         end -= (end - start) % LANES
         if end > start:
             _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], body, lookups)
@@ -147,12 +155,16 @@ def _shade_lone_face(
         store(lookups, (2, run(x)), level)
     for x in range(start, end, LANES):
         xs = run(x)
-        light = shading.face_radiance(shot, frame, view, load(lookups, (0, xs)), load(lookups, (1, xs)), load(lookups, (2, xs)))
+        light = shading.face_radiance(
+            shot, frame, view, load(lookups, (0, xs)), load(lookups, (1, xs)), load(lookups, (2, xs))
+        )
         shading.store_radiance(shot, frame, y, xs, light + (load(body, (1, xs)) - load(body, (0, xs)) * light))
 
 
 @cpu_kernel
-def render(shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, lookups: Buffer, backdrop: Buffer) -> None:
+def render(
+    shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, lookups: Buffer, backdrop: Buffer
+) -> None:
     """Scratch space: `samples` (H W 32,), `touched` (H W,) uint8 and `body` (3, W), zero before and after; `lookups` (3, W).
 
     `backdrop` is (H, W), the empty room under a camera that does not move, or else has no rows.
@@ -186,7 +198,9 @@ def label(job: labels.Geometry) -> None:
                 triangle = _one_triangle(triangles, lane)
                 for y in range(triangle.top, triangle.bottom):
                     for x in range(triangle.left, triangle.right):
-                        key = mesh.depth_key(triangle, first + lane, to_real(x - triangle.left), to_real(y - triangle.top))
+                        key = mesh.depth_key(
+                            triangle, first + lane, to_real(x - triangle.left), to_real(y - triangle.top)
+                        )
                         job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
         for y in range(rows):
             for x in range(0, columns, LANES):

@@ -78,7 +78,8 @@ def draw_samples(job: Sampled) -> None:
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
                 for sample in range(shading.SAMPLES):
-                    if key := mesh.depth_key(triangle, face, *_sample_offset(shot, triangle, y, x, sample)):
+                    key = mesh.depth_key(triangle, face, *_sample_offset(shot, triangle, y, x, sample))
+                    if key:
                         cuda.atomic.max(job.keys, (frame, y, x, sample), key)
                         job.touched[frame, y, x] = 1
 
@@ -97,7 +98,8 @@ def draw_centres(job: labels.Geometry) -> None:
         triangle = labels.set_up(job, frame, face, f32(0))
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
-                if key := mesh.depth_key(triangle, face, to_real(x - triangle.left), to_real(y - triangle.top)):
+                key = mesh.depth_key(triangle, face, f32(x - triangle.left), f32(y - triangle.top))
+                if key:
                     cuda.atomic.max(job.keys, (frame, y, x), key)
 
 

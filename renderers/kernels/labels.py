@@ -114,12 +114,18 @@ def follow_body(job: Flow, pair: int, y: int, x: int, point: int) -> None:
 def check_view(job: Flow, pair: int, point: Index) -> None:
     """Mark the point as seen if it lands in the image, with no box in front of it."""
     geometry = job.geometry
-    x, y, w = load(job.targets, (pair, 0, point)), load(job.targets, (pair, 1, point)), load(job.targets, (pair, 2, point))
+    x, y, w = (
+        load(job.targets, (pair, 0, point)),
+        load(job.targets, (pair, 1, point)),
+        load(job.targets, (pair, 2, point)),
+    )
     _, rows, columns = geometry.w.shape
     half = f32(0.5)
     seen = (x > -half) & (x < to_real(columns) - half) & (y > -half) & (y < to_real(rows) - half)
     px, py = undistort(geometry.lens, x, y)
-    seen &= (w > f32(0)) & (w < f32(1 / NEAR_M)) & (nearest_box(geometry.boxes, job.pairs[pair, 1], px, py) < w * _IN_FRONT)
+    seen &= (
+        (w > f32(0)) & (w < f32(1 / NEAR_M)) & (nearest_box(geometry.boxes, job.pairs[pair, 1], px, py) < w * _IN_FRONT)
+    )
     store(job.seen, (pair, point), select(seen, f32(1), f32(0)))
 
 

@@ -10,7 +10,20 @@ from renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, r
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp
 from synth_core.kernels import rule
-from synth_core.lanes import Flag, Index, Real, Whole, load, real_to_bits, root, select, spread, store, to_real, to_whole
+from synth_core.lanes import (
+    Flag,
+    Index,
+    Real,
+    Whole,
+    load,
+    real_to_bits,
+    root,
+    select,
+    spread,
+    store,
+    to_real,
+    to_whole,
+)
 
 X, Y, W, SHADE = range(4)
 _SEAM = f32(-2e-4)  # Neighbours overlap by this share, so that rounding opens no cracks between them.
@@ -97,7 +110,9 @@ def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Flag) -> tu
 
 
 @rule
-def set_up_triangle(vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real) -> Triangle:
+def set_up_triangle(
+    vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real
+) -> Triangle:
     """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
     x, y = corner_values(vertices, corners, frame, face, X), corner_values(vertices, corners, frame, face, Y)
     w = corner_values(vertices, corners, frame, face, W)
@@ -112,7 +127,9 @@ def set_up_triangle(vertices: Buffer, corners: Buffer, frame: int, face: Index, 
     at_corner = (x1 * y2 - x2 * y1) * a, (x2 * y0 - x0 * y2) * b, (x0 * y1 - x1 * y0) * c
     per_x = (y1 - y2) * a, (y2 - y0) * b, (y0 - y1) * c
     per_y = (x2 - x1) * a, (x0 - x2) * b, (x1 - x0) * c
-    return Triangle(to_whole(left), to_whole(right), to_whole(top), to_whole(select(shows, bottom, top)), at_corner, per_x, per_y)
+    return Triangle(
+        to_whole(left), to_whole(right), to_whole(top), to_whole(select(shows, bottom, top)), at_corner, per_x, per_y
+    )
 
 
 @rule

@@ -1,8 +1,10 @@
 """One clip in one HDF5 file."""
 
+import contextlib
+import errno
 import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import h5py
@@ -16,7 +18,7 @@ from synth_core.clip import PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.files import written_atomically
-from synth_core.hdf5 import write_compressed
+from synth_core.hdf5 import read_rows, write_compressed
 
 FORMAT_VERSION = 1
 _IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts")
@@ -31,7 +33,9 @@ def clip_path(folder: Path, split: str, index: int) -> Path:
 
 def check_format_version(version: int, path: Path) -> None:
     if version > FORMAT_VERSION:
-        raise SynthError(f"{path} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth.")
+        raise SynthError(
+            f"{path} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth."
+        )
 
 
 def _header(contents: memoryview) -> bytes:
@@ -43,7 +47,7 @@ def is_intact(path: Path) -> bool:
     return contents[:_HEADER_BYTES] == _header(contents)
 
 
-def write_clip(path: Path, clip: Clip) -> None:
+def encode_clip(clip: Clip) -> bytes:
     """Built in memory, since HDF5 cannot recover from a write that fails, as on a full disk."""
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as file:
@@ -69,20 +73,47 @@ def write_clip(path: Path, clip: Clip) -> None:
                 file[stored_at] = to_numpy(clip[name])
     contents = buffer.getbuffer()
     contents[:_HEADER_BYTES] = _header(contents)
-    with written_atomically(path) as partial:
-        partial.write_bytes(contents)
+    return bytes(contents)
+
+
+def store_clip(path: Path, contents: bytes) -> None:
+    try:
+        with written_atomically(path) as partial:
+            partial.write_bytes(contents)
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and path.exists():
+            return  # Another run finished the dataset, and swept our partial file away.
+        cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror
+        raise SynthError(
+            f"Cannot write {path}: {cause}. Every finished clip is kept: mend that, and run the same command again."
+        ) from None
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path) as file:
+            check_format_version(file.attrs["format_version"], path)
+            yield file
+    except (OSError, KeyError, ValueError, RuntimeError, TypeError) as error:
+        raise SynthError(
+            f"{path} is missing, damaged or not a clip ({error}). `synth verify DIR --repair` makes bad clips again."
+        ) from None
+
+
+def read_motion_id(path: Path) -> str:
+    with _opened(path) as file:
+        return file.attrs["motion"]
 
 
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
-    try:
-        with h5py.File(path, locking=False) as file:
-            attributes = dict(file.attrs)
-            check_format_version(attributes["format_version"], path)
-            arrays: dict[str, np.ndarray] = {
-                name: read_event_group(file) if name == "events" else file[PATH_OF_FIELD[name]][()]
-                for name in fields
-                if PATH_OF_FIELD[name] in file
-            }
+    with _opened(path) as file:
+        attributes = dict(file.attrs)
+        arrays: dict[str, np.ndarray] = {
+            name: read_event_group(file) if name == "events" else read_rows(file[PATH_OF_FIELD[name]])
+            for name in fields
+            if PATH_OF_FIELD[name] in file
+        }
         return Clip(
             width=int(attributes["width"]),
             height=int(attributes["height"]),
@@ -92,7 +123,3 @@ def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
             params=json.loads(attributes["params"]),
             **arrays,
         )
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
-        raise SynthError(
-            f"{path} is missing, damaged or not a clip ({error}). `synth verify DIR --repair` makes bad clips again."
-        ) from None

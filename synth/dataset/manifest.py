@@ -7,6 +7,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from motions.body import BodyModel
+from motions.body_files import load_body_model
 from synth.dataset.clip_files import check_format_version, clip_path
 from synth_core.errors import SynthError
 from synth_core.files import PARTIAL_PREFIX, written_atomically
@@ -16,7 +18,18 @@ SPLITS = ("train", "test")
 _NAME = "dataset.json"
 _LOCK_NAME = ".dataset.lock"
 # These say how much to make, or where things are. What the paths point to is compared by its hash.
-_FREE_KEYS = ("n", "n_test", "device", "workers", "motion.source", "body.model", "camera.file", "scene.textures")
+FREE_KEYS = (
+    "n",
+    "n_test",
+    "device",
+    "workers",
+    "shard",
+    "ray",
+    "motion.source",
+    "body.model",
+    "camera.file",
+    "scene.textures",
+)
 _IDENTITY = {
     "body_model.sha256": "another body model",
     "motions_sha256": "another set of motion files",
@@ -31,7 +44,9 @@ Manifest = dict[str, Any]
 def read_manifest(folder: Path) -> Manifest:
     path = folder / _NAME
     if not path.is_file():
-        raise SynthError(f"{folder} is not a dataset: it has no {_NAME}. Make one with `synth generate --out {folder}`.")
+        raise SynthError(
+            f"{folder} is not a dataset: it has no {_NAME}. Make one with `synth generate --out {folder}`."
+        )
     try:
         manifest = json.loads(path.read_bytes())
         check_format_version(manifest["format_version"], path)
@@ -39,6 +54,16 @@ def read_manifest(folder: Path) -> Manifest:
     except (ValueError, KeyError, TypeError) as error:
         raise SynthError(f"{path} is damaged or is not synth's ({error!r}). Restore it from a copy.") from None
     return manifest
+
+
+def body_model_of(folder: Path, manifest: Manifest, moved_to: str | Path | None) -> BodyModel:
+    model = load_body_model(moved_to or manifest["config"]["body"]["model"])
+    if model.digest != manifest["body_model"]["sha256"]:
+        raise SynthError(
+            f"{folder} was made with the body model {manifest['body_model']['name']}, and {model.name} is another. "
+            "Give the right file as --body-model, or in Python as body_model."
+        )
+    return model
 
 
 def missing_clips(folder: Path, split: str, count: int) -> list[int]:
@@ -51,18 +76,29 @@ def missing_clips(folder: Path, split: str, count: int) -> list[int]:
     return missing
 
 
-def check_same_dataset(folder: Path, old: Manifest, new: Manifest) -> None:
+def remove_scraps(folder: Path) -> None:
+    """The partial files of runs that were killed. Call it once no clip is missing."""
+    for split in SPLITS:
+        for path in (folder / split).glob(f"*/{PARTIAL_PREFIX}*"):
+            path.unlink(missing_ok=True)
+
+
+def differences(old: Manifest, new: Manifest) -> list[str]:
+    """What about the old one would give other clips."""
     old_flat, new_flat = flattened(old), flattened(new)
-    differences = [
+    keys = [
         f"{key.removeprefix('config.')} = {old_flat.get(key)!r} (now {new_flat.get(key)!r})"
         for key in new_flat | old_flat
-        if key.startswith("config.") and key.removeprefix("config.") not in _FREE_KEYS
+        if key.startswith("config.") and key.removeprefix("config.") not in FREE_KEYS
         if old_flat.get(key) != new_flat.get(key)
     ]
-    differences += [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat[key]]
-    if differences:
+    return keys + [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat[key]]
+
+
+def check_same_dataset(folder: Path, old: Manifest, new: Manifest) -> None:
+    if found := differences(old, new):
         raise SynthError(
-            f"{folder} holds a dataset made with {', '.join(differences[:6])}. "
+            f"{folder} holds a dataset made with {', '.join(found[:6])}. "
             "Nothing was changed. Use the same settings to add to it, or another --out."
         )
 

@@ -14,12 +14,10 @@ from torch.utils.data import Dataset, IterableDataset, default_collate, get_work
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from motions.body import BodyModel, smpl_to_poses
-from motions.body_files import load_body_model
-from renderers.cameras import Views
+from renderers.cameras import views_of_clip
 from renderers.labels import Labels
-from synth.config import Config
-from synth.dataset.clip_files import clip_path, read_clip
-from synth.dataset.manifest import SPLITS, missing_clips, read_manifest
+from synth.dataset.clip_files import clip_path, read_clip, read_motion_id
+from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
 from synth_core.backend import CPU, get_backend
@@ -29,7 +27,7 @@ from synth_core.errors import SynthError
 _GEOMETRY = ("betas", "pose", "transl", "K", "T_camera_world", "distortion", "boxes")
 
 
-def _collate(clips: list[Clip], **ignored: Any) -> Clip:
+def collate_clips(clips: list[Clip], **ignored: Any) -> Clip:
     """Arrays gain a batch axis. What differs in length from clip to clip becomes a list."""
     batch: dict[str, Any] = {}
     for name, first in vars(clips[0]).items():
@@ -41,7 +39,7 @@ def _collate(clips: list[Clip], **ignored: Any) -> Clip:
     return Clip(**batch)
 
 
-default_collate_fn_map[Clip] = _collate  # torch's documented way to teach `DataLoader` a new type.
+default_collate_fn_map[Clip] = collate_clips  # torch's documented way to teach `DataLoader` a new type.
 
 
 class ClipDataset(Dataset[Clip]):
@@ -62,7 +60,7 @@ class ClipDataset(Dataset[Clip]):
                 "`synth generate` again to finish it, or pass partial=True to use what is there."
             )
         self._indices = np.delete(np.arange(count), missing)
-        self._body_model = body_model or self.manifest["config"]["body"]["model"]
+        self._body_model = body_model
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -70,17 +68,14 @@ class ClipDataset(Dataset[Clip]):
     def path(self, index: int) -> Path:
         return clip_path(self.folder, self.split, int(self._indices[operator.index(index)]))
 
+    def motions(self) -> list[str]:
+        return [read_motion_id(self.path(index)) for index in range(len(self))]
+
     def __getitem__(self, index: int) -> Clip:
         return read_clip(self.path(index), self._fields)
 
     def body_model(self) -> BodyModel:
-        model = load_body_model(self._body_model)
-        if model.digest != self.manifest["body_model"]["sha256"]:
-            raise SynthError(
-                f"{self.folder} was made with the body model {self.manifest['body_model']['name']}, and {model.name} "
-                "is another. Pass the right file as body_model."
-            )
-        return model
+        return body_model_of(self.folder, self.manifest, self._body_model)
 
     def flow_between(self, index: int, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """Flow (H, W, 2) from one label frame of a clip to any other, on the first one's grid, and where it is valid."""
@@ -88,8 +83,7 @@ class ClipDataset(Dataset[Clip]):
         if not all(-len(clip.pose) <= frame < len(clip.pose) for frame in (start, end)):
             raise SynthError(f"A clip has frames 0 to {len(clip.pose) - 1}, so there is no flow from {start} to {end}.")
         body, frames = self.body_model().shaped(clip.betas), [start, end]
-        bend = float(clip.distortion[0, 0] / clip.K[0, 0, 0] ** 2)
-        views = Views(clip.width, clip.height, clip.K[frames].astype(float), clip.T_camera_world[frames].astype(float), bend)
+        views = views_of_clip(clip)[np.array(frames)]
         poses = smpl_to_poses(body, clip.pose[frames], clip.transl[frames])
         flow, valid = Labels(body, clip.boxes, poses, views, CPU).flow(np.array([[0, 1]]))
         return flow[0], valid[0]
@@ -98,9 +92,8 @@ class ClipDataset(Dataset[Clip]):
 class ClipStream(IterableDataset[Clip]):
     """Each rank and each loader worker takes its own turn in one endless sequence. Test motions never appear."""
 
-    def __init__(self, config: Config, start: int) -> None:
-        self.sampler = SceneSampler(config)
-        self.start = start
+    def __init__(self, sampler: SceneSampler, start: int = 0, name: str = "stream") -> None:
+        self.sampler, self.start, self._name, config = sampler, start, name, sampler.config
         get_backend(config.device)
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             self._rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
@@ -109,7 +102,7 @@ class ClipStream(IterableDataset[Clip]):
 
     def clip(self, index: int) -> Clip:
         backend = get_backend(self.sampler.config.device)
-        clip = make_clip(self.sampler.config, self.sampler.sample("stream", index), backend)
+        clip = make_clip(self.sampler.config, self.sampler.sample(self._name, index), backend)
         arrays = {name: clip[name] for name in PATH_OF_FIELD if name != "events" and clip[name] is not None}
         return replace(clip, **{name: torch.as_tensor(backend.put(array)) for name, array in arrays.items()})
 

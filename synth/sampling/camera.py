@@ -76,7 +76,12 @@ def _shaken(wave: Wave, rng: np.random.Generator, size: float) -> Wave:
 
 
 def draw_camera(
-    config: CameraConfig, clip: ClipConfig, draws: Draws, performance: Performance, action: Action, recorded: CameraPath | None
+    config: CameraConfig,
+    clip: ClipConfig,
+    draws: Draws,
+    performance: Performance,
+    action: Action,
+    recorded: CameraPath | None,
 ) -> Camera:
     name = draws.note("path", "file") if recorded else draws.choice("path", config.path)
     focal_px = max(clip.width, clip.height) / 2 / math.tan(math.radians(draws.uniform("fov_deg", config.fov_deg)) / 2)
@@ -117,7 +122,9 @@ def draw_camera(
 def _draw_rig(
     name: str, config: CameraConfig, draws: Draws, target: Callable[[np.ndarray], np.ndarray], nearest_m: float
 ) -> Rig:
-    circling_deg_s = draws.uniform("circling_deg_s", _CIRCLING_DEG_S.get(name, 0.0)) * draws.choice("direction", (-1, 1))
+    circling_deg_s = draws.uniform("circling_deg_s", _CIRCLING_DEG_S.get(name, 0.0)) * draws.choice(
+        "direction", (-1, 1)
+    )
     azimuth = Wave(math.radians(draws.uniform("azimuth_deg", (0.0, 360.0))), math.radians(circling_deg_s))
     distance, height = Wave(nearest_m), Wave(draws.uniform("height_m", config.height_m))
     if name in ("dolly", "waist"):

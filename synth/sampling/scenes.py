@@ -23,7 +23,7 @@ from synth_core.errors import SynthError
 from synth_core.images import list_images
 from synth_core.settings import bounds
 
-_ASPECTS = ("motion", "shape", "looks", "room", "camera", "sensor")
+_ASPECTS = ("motion", "shape", "looks", "room", "camera", "sensor", "mask")
 _NEAREST_RECORDED_M = 0.3
 
 
@@ -31,8 +31,9 @@ _NEAREST_RECORDED_M = 0.3
 class Sample:
     scene: Scene
     sensor: dict[str, Any]
+    mask_damage: dict[str, Any]
     exposure_s: float
-    params: dict[str, dict[str, Any]]  # every drawn value, by aspect
+    params: dict[str, Any]  # every drawn value, by aspect
 
 
 class SceneSampler:
@@ -52,7 +53,9 @@ class SceneSampler:
         config, clip_s = self.config, self.config.clip.duration_s
         draws = {aspect: Draws(config.seed, split, index, aspect) for aspect in _ASPECTS}
         excerpt = self.library.draw("test" if split == "test" else "train", draws["motion"])
-        betas = draws["shape"].generator("betas").standard_normal(SHAPE_COMPONENTS).clip(-2, 2) * config.body.shape_sigma
+        betas = (
+            draws["shape"].generator("betas").standard_normal(SHAPE_COMPONENTS).clip(-2, 2) * config.body.shape_sigma
+        )
         body = self.model.shaped(np.array(draws["shape"].note("betas", betas.tolist())))
         performance = retarget(excerpt, body, clip_s, draws["motion"].uniform("heading_deg", (0.0, 360.0)))
         action = trace_action(performance, clip_s)
@@ -64,8 +67,11 @@ class SceneSampler:
         return Sample(
             scene=Scene(performance, camera, np.vstack(pieces).astype(np.float32), looks, config.render.aperture),
             sensor=draw_sensor(config.sensor, draws["sensor"]),
+            mask_damage={"seed": draws["mask"].seed("damage")}
+            | {key: draws["mask"].uniform(key, span) for key, span in config.mask},
             exposure_s=draws["camera"].uniform("exposure_ms", config.render.exposure_ms) / 1000,
-            params={aspect: stream.record for aspect, stream in draws.items()},
+            params={"clip": {"split": split, "index": index}, "body_model": self.model.digest}
+            | {aspect: stream.record for aspect, stream in draws.items()},
         )
 
     def _check_clearance(self, camera: Camera, action: Action, motion: str) -> None:

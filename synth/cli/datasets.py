@@ -1,0 +1,88 @@
+"""The commands that make and look at datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from synth.cli import options
+from synth.cli.options import given, layers
+
+
+def generate(
+    motions: options.Motions = None,
+    n: Annotated[int | None, Option("--n", help="Training clips.  [default: 100]")] = None,
+    n_test: Annotated[int | None, Option(help="Test clips, from other motions.  [default: 2/15 of --n]")] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or a dataset to finish or extend.")] = Path(
+        "synth-data"
+    ),
+    seed: options.Seed = None,
+    preset: options.Preset = None,
+    body_model: options.BodyModel = None,
+    sensor: options.Sensor = None,
+    renderer: options.Renderer = None,
+    emulator: options.EmulatorName = None,
+    device: options.Device = None,
+    workers: options.Workers = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Make only share I of N, counted from 0.")] = None,
+    ray: options.Ray = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Make a dataset of clips: events, gray frames, silhouettes, flow and poses."""
+    from synth.config import make_config
+
+    flags = given(
+        motions=motions, n=n, n_test=n_test, seed=seed, preset=preset, body_model=body_model, shard=shard, ray=ray
+    )
+    flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
+    resolved = make_config(*layers(config, flags, assignments))
+    from synth import generation
+
+    generation.generate(resolved, out)
+
+
+def preview(
+    source: Annotated[Path, Argument(metavar="DIR|CLIP", help="A dataset, or one clip's file.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write.  [default: the dataset, or here]")] = None,
+    n: Annotated[int, Option("--n", min=1, max=200, help="How many of a dataset's clips to show.")] = 8,
+) -> None:
+    """Write a contact sheet and a video: gray with the skeleton, silhouette, events and flow."""
+    from synth.preview import preview
+
+    for path in preview(source, out, n):
+        print(path)
+
+
+def info(folder: options.Dataset) -> None:
+    """Sum up a dataset."""
+    from synth.info import summarise
+
+    print(summarise(folder))
+
+
+def verify(
+    folder: options.Dataset,
+    repair: Annotated[bool, Option("--repair", help="Make the bad clips again.")] = False,
+    workers: options.Workers = None,
+) -> None:
+    """Find missing, cut-off and bit-flipped clips, and labels that disagree. Exits with 1 if there are any."""
+    from synth.verification import verify
+
+    raise Exit(0 if verify(folder, repair, workers) else 1)
+
+
+def export(
+    format_name: Annotated[
+        str, Option("--format", metavar="smpl|npz|aedat4|mmhpsd", help="smpl is the open body, for smplx.")
+    ],
+    out: Annotated[Path, Option(metavar="PATH", help="A .pkl file for smpl, and otherwise a new folder.")],
+    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A dataset.")] = None,
+    body_model: options.BodyModel = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a dataset, or its body model, for other tools."""
+    from synth.export import export
+
+    export(folder, format_name, out, body_model, overwrite)
+    print(out)

@@ -1,0 +1,46 @@
+"""The commands that work on users' own footage and recordings."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from synth.cli import options
+from synth.cli.options import given, layers
+
+
+def emulate(
+    source: Annotated[Path, Argument(metavar="INPUT", help="A video, a folder of images, a .npy stack or an .aedat4.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Events, as .h5, .npz, .txt, .csv, .aedat4 or .raw (EVT3).")],
+    fps: Annotated[float | None, Option(help="The frames' rate.  [default: a video's own times]")] = None,
+    timestamps: Annotated[Path | None, Option(metavar="FILE", help="One time a line, in seconds.")] = None,
+    sensor: options.Sensor = None,
+    seed: options.Seed = None,
+    emulator: options.EmulatorName = None,
+    device: options.Device = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Turn any video into events."""
+    from emulators.config import make_emulation_config
+    from emulators.conversion import emulate_file
+
+    flags = given(sensor=sensor, seed=seed, emulator=emulator, device=device)
+    emulate_file(source, out, make_emulation_config(*layers(config, flags, assignments)), fps, timestamps, overwrite)
+
+
+def calibrate(
+    recording: Annotated[
+        Path, Argument(metavar="RECORDING", help="Events in any format that `emulate` writes, or a clip.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE.toml", help="The sensor, for --config. A plot goes beside it.")],
+    seconds: Annotated[
+        float | None, Option(min=0, help="Use only the start.  [default: up to 20 million events]")
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Estimate a real camera's noise, timing and thresholds from a recording."""
+    from emulators.calibration import calibrate_file
+
+    print(calibrate_file(recording, out, seconds, overwrite))

@@ -1,0 +1,140 @@
+"""The commands that train and use models."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from synth.cli import options
+from synth.cli.options import given, layers
+from synth_core.errors import SynthError
+
+
+def train(
+    name: Annotated[str, Argument(metavar="silhouette|flownet|eventhpe|dhp19|start-pose", help="The model.")],
+    out: Annotated[Path, Option(metavar="RUN", help="A new folder, or a run to resume.")],
+    data: Annotated[Path | None, Option(metavar="DIR", help="A dataset of ours, MMHPSD or DHP19.")] = None,
+    stream: Annotated[bool, Option("--stream", help="Train on endless fresh clips, with no disk.")] = False,
+    mix: Annotated[
+        str | None, Option(metavar="DIR|stream", help="Take train.mix_share of the clips from here.")
+    ] = None,
+    size: Annotated[str | None, Option(metavar="small|paper", help="[default: paper on a GPU, small on a CPU]")] = None,
+    max_minutes: Annotated[float | None, Option(metavar="M", help="Fit the schedule into this time.")] = None,
+    init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    flownet: Annotated[
+        Path | None, Option(metavar="RUN", help="A trained FlowNet.  [default: train one first]")
+    ] = None,
+    motions: options.Motions = None,
+    preset: options.Preset = None,
+    sensor: options.Sensor = None,
+    body_model: options.BodyModel = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+    workers: Annotated[
+        int | None, Option(help="Loading processes.  [default: the spare cores with a GPU, else 0]")
+    ] = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Train a model. --set takes `train.*` and `model.*`, and for a stream the keys of `generate`."""
+    if stream == (data is not None):
+        raise SynthError("Give either --data DIR or --stream. To use both, add --mix stream to --data.")
+    from synth.config import without_shorthands
+    from synth.learning.train import STREAM, Request, train
+    from synth_core.overrides import merged
+
+    flags = given(motions=motions, preset=preset, sensor=sensor)
+    flags |= {"train": given(max_minutes=max_minutes, seed=seed, device=device, workers=workers)}
+    settings = merged(*map(without_shorthands, layers(config, flags, assignments)))
+    train(Request(name, out, str(data.absolute()) if data else STREAM, mix, size, init, flownet, body_model, settings))
+
+
+def evaluate(
+    run: options.RunFolder,
+    data: Annotated[Path, Option(metavar="DIR", help="A dataset of ours, MMHPSD or DHP19. Its test split is used.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Figures go beside it.  [default: RUN/evaluation.json]")
+    ] = None,
+    n: Annotated[int | None, Option("--n", min=1, help="Use at most this many clips, evenly spread.")] = None,
+    compare: Annotated[list[Path] | None, Option(metavar="RUN", help="Draw this silhouette run's loss too.")] = None,
+    start_pose: Annotated[
+        Path | None, Option(metavar="RUN", help="Also score EventHPE from this model's start.")
+    ] = None,
+    body_model: options.BodyModel = None,
+    device: options.Device = None,
+) -> None:
+    """Score a run beside the trivial predictor, and draw what it predicts."""
+    from synth.learning.evaluate import evaluate
+
+    print(evaluate(run, data, out, n, compare or [], start_pose, body_model, device or "auto"))
+
+
+def predict(
+    run: options.RunFolder,
+    source: Annotated[
+        Path, Argument(metavar="INPUT", help="Masks or a fixed camera's video; or a recording of events.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="For the values and the overlay video.")] = Path("prediction"),
+    camera: Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="Intrinsics, in pixels.")] = None,
+    fov: Annotated[
+        float | None, Option(min=1, max=170, help="Or the field of view across the longer side, in degrees.")
+    ] = None,
+    distortion: Annotated[str | None, Option(metavar="K1,K2,P1,P2[,K3]", help="As OpenCV has it.")] = None,
+    start: Annotated[Path | None, Option(metavar="RUN|FILE.npz", help="A start-pose run, or SMPL parameters.")] = None,
+    crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the sensor to look at.")] = None,
+    size: Annotated[str | None, Option(metavar="W,H", help="The sensor's size, if the file does not say.")] = None,
+    body_model: options.BodyModel = None,
+    device: options.Device = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run a model on your own masks, video or event recording."""
+    from synth.learning.predict import Request, predict
+
+    for path in predict(
+        Request(run, source, out, camera, fov, distortion, start, crop, size, body_model, device or "auto", overwrite)
+    ):
+        print(path)
+
+
+def sweep(
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or a sweep to finish.")],
+    runs: Annotated[
+        list[Path] | None, Argument(metavar="[RUN]...", help="With none, the data's own statistics.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="An axis.  [default: camera speed and noise]")
+    ] = None,
+    model: Annotated[
+        list[str] | None, Option(metavar="FILE.py:NAME", help="Your own model, as a Python callable.")
+    ] = None,
+    keep: Annotated[bool, Option("--keep", help="Save each cell as a dataset with a test split.")] = False,
+    motions: options.Motions = None,
+    n: Annotated[int | None, Option("--n", help="Clips in each cell.  [default: 100]")] = None,
+    seed: options.Seed = None,
+    preset: options.Preset = None,
+    body_model: options.BodyModel = None,
+    sensor: options.Sensor = None,
+    renderer: options.Renderer = None,
+    emulator: options.EmulatorName = None,
+    device: options.Device = None,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Score models in every cell of a grid of settings, on test motions, and write a report."""
+    from synth.sweeps.grid import parse_axes
+    from synth.sweeps.models import callable_from_file, named
+    from synth.sweeps.running import run_sweep
+
+    flags = given(motions=motions, n=n, seed=seed, preset=preset, body_model=body_model, ray=ray)
+    flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
+    axes, models = parse_axes(vary or []), [callable_from_file(spec) for spec in model or []]
+    if runs:
+        from synth.learning.sweep_models import trained_model
+
+        models = [*map(trained_model, runs), *models]
+    command = shlex.join(["synth", *sys.argv[1:]])
+    print(run_sweep(named(models), axes, layers(config, flags, assignments), out, keep, command))

@@ -1,0 +1,37 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set any config key, to a TOML value.")
+]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE.toml", help="Read config keys from a file.")]
+Seed = Annotated[int | None, Option(help="Seed of every random choice.  [default: 0]")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where to compute.  [default: auto]")]
+Sensor = Annotated[str | None, Option(metavar="NAME", help="A sensor preset, such as ideal, random, v2e or davis346.")]
+EmulatorName = Annotated[str | None, Option("--emulator", metavar="native|v2e", help="What turns frames into events.")]
+Motions = Annotated[
+    str | None, Option(metavar="builtin|cmu|PATH", help="Procedural motions (the default), CMU's, or your own.")
+]
+Preset = Annotated[str | None, Option(metavar="default|silhouette|mmhpsd|standard", help="Starting values.")]
+BodyModel = Annotated[Path | None, Option(help="Your SMPL .pkl or .npz.  [default: the open body]")]
+Renderer = Annotated[str | None, Option(metavar="native|pyrender|blender", help="What makes the frames.")]
+Workers = Annotated[int | None, Option(help="Processes.  [default: one for each core]")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. `local` starts one here.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+Dataset = Annotated[Path, Argument(metavar="DIR", help="A dataset.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `synth train` wrote.")]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def layers(config: Path | None, flags: dict[str, Any], assignments: list[str] | None) -> list[dict[str, Any]]:
+    """The config file, the flags and `--set`, of which the later wins."""
+    from synth_core.overrides import parse_assignments, read_toml
+
+    return [read_toml(config) if config else {}, flags, parse_assignments(assignments or [])]

@@ -1,0 +1,103 @@
+"""Running tasks on a Ray cluster. Results come back to the caller, so the nodes need not share its disk."""
+
+import contextlib
+import itertools
+import logging
+import os
+import socket
+import urllib.parse
+import uuid
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from synth.release import generator_digest
+from synth.workers import WORKERS_PER_GPU, WorkerFactory, one_thread
+from synth_core.errors import SynthError
+
+_RETRIES = 5
+_RAY_PORT, _PATIENCE_S = 6379, 10
+_workers: dict[str, Callable[[Any], Any]] = {}
+
+
+def _do(run_id: str, digest: str, factory: list[Any], device: str, task: Any) -> Any:
+    """`factory` holds a reference, which is fetched once for each process."""
+    import ray
+
+    if run_id not in _workers:
+        if digest != generator_digest():
+            raise SynthError(
+                f"The node {ray.util.get_node_ip_address()} has another release of synth. Install one on all."
+            )
+        _workers.clear()
+        _workers[run_id] = ray.get(factory[0])(device)
+    with one_thread():
+        return _workers[run_id](task)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    device: str
+    workers: int | None
+    shares_our_disk = False
+
+    @property
+    def slots(self) -> int:
+        import ray
+
+        return self.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+    def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
+        """Each task's result, as it is ready. Ray runs again what a lost node held."""
+        import ray
+
+        do = ray.remote(num_cpus=1, num_gpus=(self.device == "cuda") / WORKERS_PER_GPU, max_retries=_RETRIES)(_do)
+        fixed = uuid.uuid4().hex, generator_digest(), [ray.put(factory)], self.device
+        waiting, running = iter(tasks), []
+        try:
+            while running := running + [
+                do.remote(*fixed, t) for t in itertools.islice(waiting, max(0, 2 * self.slots - len(running)))
+            ]:
+                finished, running = ray.wait(running)
+                yield ray.get(finished[0])
+        except ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", None)
+            if cause is not None and not isinstance(cause, SynthError | OSError):
+                raise
+            raise SynthError(f"{cause or error} All finished work is kept: run the same command again.") from None
+        finally:
+            for reference in running:
+                ray.cancel(reference)
+
+
+@contextlib.contextmanager
+def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if (
+        address == "local"
+    ):  # Anyone who can reach a Ray node can run code on it. This keeps ours on loopback, on any system.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise SynthError("--ray needs Ray. Install the `ray` extra: pip install '.[ray]'.") from None
+    if device not in ("auto", "cpu", "cuda"):
+        raise SynthError(f"With --ray, --device is auto, cpu or cuda, and not {device!r}.")
+    ours = not ray.is_initialized()
+    if ours:
+        local = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
+        try:
+            if address not in ("local", "auto"):  # Ray itself would go on trying for many minutes.
+                target = urllib.parse.urlsplit(address if "//" in address else f"//{address}")
+                socket.create_connection((target.hostname, target.port or _RAY_PORT), _PATIENCE_S).close()
+            ray.init(address, logging_level=logging.ERROR, **local)
+        except (OSError, ValueError) as error:
+            raise SynthError(f"Cannot reach a Ray cluster at {address}: {error}") from None
+    try:
+        has_gpus = ray.cluster_resources().get("GPU", 0) > 0
+        if device == "cuda" and not has_gpus:
+            raise SynthError("--device cuda was asked for, and the Ray cluster has no GPU. Use --device cpu.")
+        yield Cluster("cuda" if has_gpus and device != "cpu" else "cpu", workers)
+    finally:
+        if ours:
+            ray.shutdown()

@@ -1,0 +1,96 @@
+"""`synth export`: a dataset, or the open body, in other tools' formats."""
+
+import functools
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from emulators.formats import write_events
+from motions.body_files import load_body_model, write_smpl_pickle
+from synth.dataset.clip_files import clip_path, read_clip
+from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
+from synth.generation import Job
+from synth.workers import Machine
+from synth_core.clip import ATTRIBUTES, PATH_OF_FIELD, Clip
+from synth_core.errors import SynthError
+from synth_core.events import field_names
+from synth_core.files import written_atomically
+
+log = logging.getLogger("synth")
+
+_NOTE = "synth-export.json"
+
+
+def _export_body(folder: Path | None, out: Path, overwrite: bool) -> None:
+    model = load_body_model()
+    if folder is not None and (made_with := read_manifest(folder)["body_model"])["sha256"] != model.digest:
+        raise SynthError(f"{folder} was made with {made_with['name']} and not the open body. Load that file in smplx.")
+    if out.suffix != ".pkl":
+        raise SynthError(f"smplx reads .pkl files, so --out must end in .pkl, and is {out}.")
+    with written_atomically(out, overwrite) as partial:
+        write_smpl_pickle(model, partial)
+
+
+def _write_npz(out: Path, job: Job, clip: Clip) -> None:
+    arrays = {name: clip[name] for name in (*ATTRIBUTES, *PATH_OF_FIELD) if name != "events" and clip[name] is not None}
+    arrays |= {} if clip.events is None else {name: clip.events[name] for name in field_names(clip.events)}
+    with written_atomically(clip_path(out, *job).with_suffix(".npz")) as partial:
+        np.savez(partial, **arrays | {"params": json.dumps(clip.params)})
+
+
+def _write_aedat4(out: Path, job: Job, clip: Clip) -> None:
+    write_events(
+        clip_path(out, *job).with_suffix(".aedat4"), clip.events[[*"xytp"]], clip.width, clip.height, overwrite=True
+    )
+
+
+def _converter(
+    folder: Path, out: Path, write: Callable[[Path, Job, Clip], bool | None], device: str
+) -> Callable[[Job], bool | None]:
+    return lambda job: write(out, job, read_clip(clip_path(folder, *job)))
+
+
+def export(folder: Path | None, format_name: str, out: Path, body_model: Path | None, overwrite: bool) -> None:
+    needs = {"smpl": (), "npz": (), "aedat4": ("events",), "mmhpsd": ("events", "gray")}
+    if format_name not in needs:
+        raise SynthError(f"Unknown --format {format_name!r}. Choose from {', '.join(needs)}.")
+    if format_name == "smpl":
+        return _export_body(folder, out, overwrite)
+    if folder is None:
+        raise SynthError(f"--format {format_name} needs a dataset: synth export DIR --format {format_name} --out {out}")
+    manifest = read_manifest(folder)
+    if lacking := [name for name in needs[format_name] if name not in manifest["config"]["clip"]["outputs"]]:
+        raise SynthError(
+            f"{folder} has no {lacking[0]}, which --format {format_name} needs. Make data with `synth generate`."
+        )
+    if any(missing_clips(folder, split, count) for split, count in manifest["clips"].items()):
+        raise SynthError(f"{folder} is unfinished. Run the same `synth generate` again first.")
+    write: Callable[[Path, Job, Clip], bool | None] = _write_npz if format_name == "npz" else _write_aedat4
+    if format_name == "mmhpsd":
+        from synth.export import mmhpsd
+
+        write = mmhpsd.make_writer(manifest["config"]["clip"], body_model_of(folder, manifest, body_model))
+    note = json.dumps(
+        {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}, indent=1
+    )
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        # Files of another export would be left among the new ones.
+        if not (overwrite and (out / _NOTE).is_file() and (out / _NOTE).read_text() == note):
+            raise SynthError(
+                f"{out} is not empty. Choose a new folder, or pass --overwrite to write this same export again."
+            )
+    with written_atomically(out / _NOTE) as partial:
+        partial.write_text(note)
+    jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
+    results = Machine("cpu", None).run(functools.partial(_converter, folder.absolute(), out.absolute(), write), jobs)
+    if cropped := sum(map(bool, tqdm(results, total=len(jobs), unit="clip", disable=None))):
+        log.warning(
+            "In %d of %d clips, MMHPSD's fixed camera sees only part of the person. --preset mmhpsd fits it.",
+            cropped,
+            len(jobs),
+        )
+    return None

@@ -1,0 +1,90 @@
+"""Clips in MMHPSD's layout, each as a recording of its own.
+
+The loader of EventHPE's authors has one camera built in, so every image is resampled to that camera. It drops a clip
+that has no HMR file at its start or no flow file at its end, so both are written: true poses and true flow.
+"""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import joblib
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from emulators.formats import mmhpsd_layout as layout
+from emulators.representations import binary_bins
+from motions.body import BodyModel, smpl_to_poses
+from renderers.cameras import Views, views_of_clip
+from renderers.labels import Labels
+from synth.generation import Job
+from synth_core.backend import CPU
+from synth_core.clip import Clip
+from synth_core.errors import SynthError
+from synth_core.files import written_atomically
+
+_SUBJECTS = {
+    "train": [f"subject{n:02d}" for n in range(1, 16) if f"subject{n:02d}" not in layout.TEST_SUBJECTS],
+    "test": layout.TEST_SUBJECTS,
+}
+_SIZE = (layout.SIDE_PX, layout.SIDE_PX)
+_FLOW_SKIP, _HMR_FEATURES = 2, 2048
+
+
+def _save(path: Path, value: Any) -> None:
+    with written_atomically(path) as partial:
+        if path.suffix == ".pkl":
+            joblib.dump(value, partial, compress=1)
+        else:
+            partial.write_bytes(cv2.imencode(path.suffix, value)[1].tobytes())
+
+
+def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
+    """Whether the person reaches out of the image."""
+    subjects, frames = _SUBJECTS[job[0]], np.arange(len(clip.t_us))
+    name = f"{subjects[job[1] % len(subjects)]}_group1_time{job[1]:06d}"
+    body, T_camera_world = model.shaped(clip.betas), views_of_clip(clip).T_camera_world
+    views = Views(*_SIZE, np.tile(layout.K, (len(frames), 1, 1)), T_camera_world)
+    labels = Labels(body, clip.boxes, smpl_to_poses(body, clip.pose, clip.transl), views, CPU)
+    flows = labels.flow(np.stack([frames, np.minimum(frames + _FLOW_SKIP, frames[-1])], 1))[0]
+    bins = binary_bins(clip.events, clip.t_us, (clip.height, clip.width), layout.BINS)
+    pose = clip.pose.copy()
+    pose[:, 0] = (Rotation.from_matrix(T_camera_world[:, :3, :3]) * Rotation.from_rotvec(pose[:, 0])).as_rotvec()
+    transl = (clip.joints3d[:, 0] - body.joints[0]).astype(np.float32)
+    joints2d = np.dstack([views.to_pixels(clip.joints3d), clip.joints3d[..., 2]]).astype(np.float32)
+    active_cells = []
+    for frame in frames:
+        maps = cv2.initUndistortRectifyMap(clip.K[frame], clip.distortion[frame], None, layout.K, _SIZE, cv2.CV_32FC1)
+        _save(layout.gray_path(out, name, frame), cv2.remap(clip.gray[frame], *maps, cv2.INTER_LINEAR))
+        if frame < len(bins):
+            image = cv2.remap(np.dstack(bins[frame]), *maps, cv2.INTER_NEAREST)
+            _save(layout.events_path(out, name, frame), image)
+            active_cells.append(np.count_nonzero(image))
+        theta, own_transl = pose[frame].reshape(1, -1), transl[frame][None]
+        _save(
+            layout.pose_path(out, name, frame),
+            [clip.betas[None], theta, own_transl, clip.joints3d[frame], joints2d[frame]],
+        )
+        flow = np.round(100 * flows[frame].transpose(2, 0, 1)).clip(-32767, 32767).astype(np.int16)
+        _save(out / "pred_flow_events_256" / name / f"flow{frame:04d}.pkl", flow)
+        hmr = [
+            None,
+            None,
+            np.r_[np.zeros(3, np.float32), theta[0], clip.betas],
+            own_transl,
+            np.zeros(_HMR_FEATURES, np.float32),
+        ]
+        _save(out / "hmr_results" / name / f"fullpic{frame:04d}_hmr.pkl", hmr)
+    _save(out / "events_256" / name / f"{name}_info.pkl", [frames[:-1].tolist(), active_cells])
+    _save(out / "pose_events" / name / "pose_info.pkl", frames.tolist())  # Last, as it is what loaders look for.
+    return not views.in_image(clip.joints3d).all()
+
+
+def make_writer(clip_config: dict[str, Any], model: BodyModel) -> Callable[[Path, Job, Clip], bool]:
+    if clip_config["frames"] <= layout.INTERVALS:
+        raise SynthError(
+            f"EventHPE's loader takes clips of {layout.INTERVALS + 1} frames or more, and these have {clip_config['frames']}."
+        )
+    return functools.partial(_write, model)

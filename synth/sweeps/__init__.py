@@ -1,0 +1,1 @@
+"""Scoring models over a grid of settings, on paired test clips."""

@@ -1,0 +1,70 @@
+"""A sweep's axes and cells."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from synth.config import Config, make_config
+from synth_core.errors import SynthError
+from synth_core.overrides import parse_value
+
+Axes = dict[str, list[Any]]
+MOST_CELLS = 1000
+_NOT_AXES = ("n", "n_test", "workers", "shard", "ray", "device")
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int
+    values: dict[str, Any]
+    config: Config
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in self.values.items())
+
+    @property
+    def rendering(self) -> str:
+        """Cells with the same one share their frames."""
+        return self.config.model_dump_json(exclude={"sensor", "mask"})
+
+
+def parse_axes(assignments: Sequence[str]) -> Axes:
+    """From KEY=A,B,C. A value may be a [low, high] range."""
+    axes = {}
+    for assignment in assignments:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        if not key or not text or key in axes:
+            raise SynthError(
+                f"--vary takes KEY=A,B,C, once for each key, as in camera.speed=0,1,2, and got {assignment!r}."
+            )
+        axes[key] = [parse_value(word.strip()) for word in re.findall(r"""(?:\[[^\]]*\]|"[^"]*"|[^,])+""", text)]
+    return axes
+
+
+def default_axes(has_events: bool) -> Axes:
+    return {"camera.speed": [0, 0.5, 1, 2, 4]} | (
+        {"sensor.shot_hz": [0, 1, 10]} if has_events else {"mask.speckle": [0, 0.01, 0.05]}
+    )
+
+
+def make_cells(axes: Axes, layers: Sequence[Mapping[str, Any]]) -> list[Cell]:
+    for key, values in axes.items():
+        if key in _NOT_AXES:
+            raise SynthError(f"{key} says how a sweep runs, and cannot be one of its axes.")
+        if not values or len({str(value) for value in values}) < len(values):
+            raise SynthError(f"The axis {key} needs one or more values, each once, and has {values}.")
+    if (count := math.prod(map(len, axes.values()))) > MOST_CELLS:
+        raise SynthError(f"The grid has {count:,} cells, and the limit is {MOST_CELLS:,}.")
+    cells = []
+    for number, chosen in enumerate(itertools.product(*axes.values())):
+        config = make_config(*layers, values := dict(zip(axes, chosen)))
+        if "camera.speed" in axes and "camera.path" not in axes and not config.camera.file:
+            if not (moving := [path for path in config.camera.path if path != "static"]):
+                raise SynthError("camera.speed does nothing to a static camera. Set camera.path to one that moves.")
+            config = make_config(config, {"camera.path": moving})
+        cells.append(Cell(number, values, config))
+    return cells

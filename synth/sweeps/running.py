@@ -1,0 +1,205 @@
+"""Running a sweep. Workers make the clips, and the caller's process scores them, so a model need not pickle."""
+
+import contextlib
+import functools
+import json
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from motions.library import MotionLibrary
+from motions.sources import Source
+from renderers.drawing import write_picture
+from synth.config import Config, make_config
+from synth.dataset.clip_files import clip_path, encode_clip, store_clip
+from synth.dataset.disk_space import check_disk_space
+from synth.dataset.manifest import claim_folder, differences
+from synth.generation import describe, open_sampler, with_absolute_paths
+from synth.pipeline import make_variants
+from synth.preview import panels
+from synth.sampling.scenes import SceneSampler
+from synth.sweeps.grid import Axes, Cell, default_axes, make_cells
+from synth.sweeps.models import DATA, Model
+from synth.sweeps.report import cell_folder, write_report
+from synth.workers import open_workers
+from synth_core.backend import get_backend, to_numpy
+from synth_core.clip import PATH_OF_FIELD, Clip
+from synth_core.draws import stable_hash
+from synth_core.errors import SynthError
+from synth_core.events import events_to_host
+from synth_core.files import PARTIAL_PREFIX, written_atomically
+
+log = logging.getLogger("synth")
+
+_BATCH_CLIPS = 4
+_MOST_SHARING = 16  # cells that one task holds in memory
+_DESCRIPTION, _SCORES = "sweep.json", "scores.json"
+
+Task = tuple[tuple[int, ...], int]  # the cells that share a rendering, and the clip's index
+
+
+def _variant_maker(
+    plans: dict[int, tuple[Config, list[Source]]], device: str
+) -> Callable[[Task], tuple[Task, list[Clip]]]:
+    @functools.lru_cache(maxsize=2)
+    def samplers(cells: tuple[int, ...]) -> list[SceneSampler]:
+        config, sources = plans[cells[0]]
+        library = MotionLibrary(config.motion, config.clip.duration_s, {"test": sources})
+        return [SceneSampler(plans[cell][0], library) for cell in cells]
+
+    def on_host(clip: Clip) -> Clip:
+        made = {name: clip[name] for name in PATH_OF_FIELD if clip[name] is not None}
+        return replace(
+            clip, **{name: (events_to_host if name == "events" else to_numpy)(value) for name, value in made.items()}
+        )
+
+    def make(task: Task) -> tuple[Task, list[Clip]]:
+        samples = [sampler.sample("test", task[1]) for sampler in samplers(task[0])]
+        return task, list(map(on_host, make_variants(plans[task[0][0]][0], samples, get_backend(device))))
+
+    return make
+
+
+class _Tally:
+    """One cell's rows. They reach the disk together, once all its clips are scored."""
+
+    def __init__(self, folder: Path, sampler: SceneSampler, models: dict[str, Model], keep: bool) -> None:
+        self._folder, self._sampler, self._models, self._keep = folder, sampler, models, keep
+        self._waiting: dict[int, dict[int, Clip]] = defaultdict(dict)
+        self._rows: list[dict[str, Any]] = []
+
+    def add(self, index: int, clip: Clip) -> None:
+        count = self._sampler.config.n_test or 0
+        if self._keep:
+            store_clip(clip_path(self._folder / "data", "test", index), encode_clip(clip))
+        if index == 0:
+            write_picture(self._folder / "sample.png", panels(clip, (len(clip.t_us) - 1) // 2))
+        # Fixed batches, whatever order the clips arrive in, so that rounding is the same in every run.
+        first = index - index % _BATCH_CLIPS
+        self._waiting[first][index] = clip
+        if len(self._waiting[first]) == min(_BATCH_CLIPS, count - first):
+            self._score(dict(sorted(self._waiting.pop(first).items())))
+        if len(self._rows) == count * len(self._models):
+            with written_atomically(self._folder / _SCORES) as partial:
+                partial.write_text(json.dumps(self._rows))
+
+    def _score(self, clips: dict[int, Clip]) -> None:
+        for name, model in self._models.items():
+            scores = model.score(list(clips.values()), self._sampler.model)
+            columns = dict(scores["model"]) | {
+                f"baseline_{metric}": values for metric, values in scores.get("baseline", {}).items()
+            }
+            for place, (index, clip) in enumerate(clips.items()):
+                metrics = {
+                    column: None if np.isnan(values[place]) else float(values[place])
+                    for column, values in columns.items()
+                }
+                self._rows.append({"model": name, "clip": index, "motion": clip.motion} | metrics)
+
+
+def _plan(
+    models: dict[str, Model], axes: Axes, layers: Sequence[Mapping[str, Any]], keep: bool
+) -> tuple[Axes, list[Cell]]:
+    needs = [model.outputs for model in models.values()]
+    needed = set().union(*filter(None, needs))
+    layers = [{"preset": "silhouette"} if None not in needs and needed == {"silhouette"} else {}, *layers]
+    base = make_config(*layers)
+    if base.shard:
+        raise SynthError("A sweep cannot be sharded. Use --ray for several machines.")
+    outputs = sorted(needed | {*(base.clip.outputs if keep or None in needs else ())} | {"silhouette"})
+    own = {"n": 0, "n_test": base.n if base.n_test is None else base.n_test, "clip.outputs": outputs}
+    if not own["n_test"]:
+        raise SynthError("A sweep needs --n of 1 or more.")
+    own |= {"sensor.label_noise": True} if DATA in models.values() and base.emulator == "native" else {}
+    axes = axes or default_axes("events" in outputs)
+    return axes, make_cells(axes, [*layers, own])
+
+
+def _claim(folder: Path, description: dict[str, Any]) -> None:
+    path = folder / _DESCRIPTION
+    if path.is_file() and any(folder.glob(f"cells/*/{_SCORES}")):
+        old = json.loads(path.read_bytes())
+        changed = [f"other {key}" for key in ("axes", "models", "keep") if old[key] != description[key]]
+        if changed := changed or next(filter(None, map(differences, old["cells"], description["cells"])), []):
+            raise SynthError(
+                f"{folder} holds a sweep with {', '.join(changed[:4])}. Use the same command to finish it, or another --out."
+            )
+    elif (
+        not path.is_file()
+        and folder.exists()
+        and (not folder.is_dir() or any(not n.startswith(PARTIAL_PREFIX) for n in os.listdir(folder)))
+    ):
+        raise SynthError(f"{folder} holds other files. --out takes a new or empty folder, or a sweep to finish.")
+    with written_atomically(path) as partial:
+        partial.write_text(json.dumps(description))
+
+
+def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
+    """All before any work starts, so that a bad value in the last cell stops nothing halfway."""
+    samplers, libraries = {}, {}
+    for cell in cells:
+        key = repr((cell.config.motion, cell.config.split, cell.config.clip.duration_s))
+        samplers[cell.number] = sampler = open_sampler(cell.config, libraries.get(key))
+        libraries[key] = sampler.library
+        if not sampler.library.sides["test"]:
+            raise SynthError(
+                f"A sweep uses test motions only, and {cell.config.motion.source} has none. Give it more motions."
+            )
+    return samplers
+
+
+def run_sweep(
+    models: dict[str, Model], axes: Axes, layers: Sequence[Mapping[str, Any]], folder: Path, keep: bool, command: str
+) -> Path:
+    models = models or {DATA.name: DATA}
+    axes, cells = _plan(models, axes, layers, keep)
+    samplers, count = _open_samplers(cells), cells[0].config.n_test or 0
+    with open_workers(cells[0].config) as workers:
+        manifests = [describe(samplers[cell.number], workers.device, {"train": 0, "test": count}) for cell in cells]
+        identities = {name: stable_hash(model.identity, count) for name, model in models.items()}
+        summaries = [{key: value for key, value in manifest.items() if key != "motions"} for manifest in manifests]
+        _claim(
+            folder,
+            json.loads(
+                json.dumps({"axes": list(axes.items()), "models": identities, "keep": keep, "cells": summaries})
+            ),
+        )
+        lacking = [cell for cell in cells if not (cell_folder(folder, cell) / _SCORES).exists()]
+        if keep:
+            check_disk_space(cells[0].config, folder, count * len(lacking))
+        sharing, tallies = defaultdict(list), {}
+        for cell in lacking:
+            sharing[cell.rendering].append(cell.number)
+            tallies[cell.number] = _Tally(cell_folder(folder, cell), samplers[cell.number], models, keep)
+            if keep:
+                claim_folder(cell_folder(folder, cell) / "data", manifests[cell.number])
+        groups = [
+            tuple(group[first : first + _MOST_SHARING])
+            for group in sharing.values()
+            for first in range(0, len(group), _MOST_SHARING)
+        ]
+        plans = {
+            cell.number: (with_absolute_paths(cell.config), samplers[cell.number].library.sides["test"])
+            for cell in lacking
+        }
+        results = workers.run(
+            functools.partial(_variant_maker, plans), [(group, index) for group in groups for index in range(count)]
+        )
+        with (
+            tqdm(total=count * len(lacking), unit="clip", disable=None, smoothing=0.02) as progress,
+            contextlib.closing(results),
+        ):
+            for (group, index), clips in results:
+                for number, clip in zip(group, clips):
+                    tallies[number].add(index, clip)
+                progress.update(len(clips))
+    log.info("Scored %d cells, and found %d done.", len(lacking), len(cells) - len(lacking))
+    rows = [json.loads((cell_folder(folder, cell) / _SCORES).read_bytes()) for cell in cells]
+    return write_report(folder, axes, cells, rows, list(models), command)

@@ -1,0 +1,110 @@
+"""Run as a script, since the CUDA simulator has to be chosen before Numba is imported."""
+
+import sys
+from unittest import mock
+
+import numba
+import numpy as np
+import torch
+
+from emulators.config import SensorConfig, draw_sensor
+from emulators.native import NativeEmulator
+from synth.config import make_config
+from synth.pipeline import make_clip
+from synth.sampling.scenes import SceneSampler
+from synth_core import cuda_backend
+from synth_core.backend import CPU, to_numpy
+from synth_core.draws import Draws
+from synth_core.events import events_to_host, join_events
+
+CONFIG = {
+    "clip.depth": True,
+    "clip.parts": True,
+    "camera.path": "orbit",
+    "camera.speed": 3,
+    "camera.distortion": -0.08,
+    "scene.occluders": 1,
+    "camera.fill": 1,
+}
+TINY = {"clip.width": 24, "clip.height": 20, "clip.frames": 2, "render.rate_hz": 15}
+
+
+def clip_on(backend, config):
+    config = make_config(config)
+    sampler = SceneSampler(config)
+    if numba.config.ENABLE_CUDASIM:  # It runs each triangle in Python, so the body gets fewer and larger ones.
+        model = sampler.model
+        cells = np.unique(np.floor(model.template / 0.07), axis=0, return_index=True, return_inverse=True)
+        faces = cells[2].ravel()[model.faces]
+        faces = faces[(faces != np.roll(faces, 1, 1)).all(1)].astype(np.int32)
+        kept = cells[1]
+        regressor = np.zeros((len(kept), 24), np.float32)
+        np.add.at(regressor, cells[2].ravel(), model.joint_regressor.T)
+        bends = np.full((len(kept), 3, 207), 1e-4, np.float32)
+        sampler.model = type(model)(
+            "coarse", model.template[kept], model.shape_directions[kept], bends, regressor.T, model.weights[kept], faces
+        )
+    return make_clip(config, sampler.sample("train", 1), backend)
+
+
+def emulated(backend, size):
+    sensor = draw_sensor(
+        SensorConfig(name="dvxplorer", shot_hz=50, threshold_on=0.05, refractory_us=20, label_noise=True), Draws(0)
+    )
+    frames = np.exp(np.random.default_rng(0).normal(-1, 0.6, (7, *size))).astype(np.float32)
+    emulator, t_us = NativeEmulator(sensor, *size, backend), np.arange(7) * 3000
+    blocks = [emulator.push(backend.put(frames[part]), t_us[part]) for part in (slice(3), slice(3, 7))]
+    return events_to_host(join_events([*blocks, emulator.finish()]))
+
+
+def agree():
+    gpu, simulated = cuda_backend.CudaBackend("cuda"), numba.config.ENABLE_CUDASIM
+    size = (7, 9) if simulated else (200, 300)
+    ours, theirs = emulated(CPU, size), emulated(gpu, size)
+    assert len(ours) > 10 * size[0] * size[1], "the buffer must have had to grow"
+    assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
+    ours, theirs = (clip_on(backend, CONFIG | (TINY if simulated else {})) for backend in (CPU, gpu))
+    assert ours.params == theirs.params and ours.silhouette.sum() > 10 and theirs.backend == "cuda"
+    for name, tolerance in {
+        "gray": 1,
+        "silhouette": 0,
+        "parts": 0,
+        "depth": 1e-3,
+        "flow": 0.02,
+        "flow_valid": 0,
+    }.items():
+        assert (np.abs(to_numpy(theirs[name]).astype(float) - ours[name]) > tolerance).mean() <= 0.002, name
+    assert abs(len(theirs.events["t"]) - len(ours.events)) <= 0.01 * len(ours.events)
+
+
+def compile_to_ptx():
+    """Runs a clip with launches that only compile, to meet each kernel with its real argument types."""
+    from emulators.kernels import gpu as emulator_kernels
+    from renderers.kernels import gpu as renderer_kernels
+
+    compiled = set()
+
+    def launch(kernel, items, job):
+        if kernel not in compiled:
+            signature = (numba.typeof(cuda_backend.map_tensors(job, torch.Tensor.numpy)),)
+            ptx = cuda_backend.cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0]
+            assert ".entry" in ptx and ".f64" not in ptx, f"{kernel.py_func.__name__} uses doubles"
+            compiled.add(kernel)
+
+    backend = cuda_backend.CudaBackend("cpu")
+    with (
+        mock.patch.object(cuda_backend, "launch", launch),
+        mock.patch("numba.cuda.dispatcher.get_current_device", lambda: mock.Mock(compute_capability=(9, 0))),
+    ):
+        clip_on(backend, CONFIG | TINY)
+    kernels = {
+        value
+        for module in (emulator_kernels, renderer_kernels)
+        for value in vars(module).values()
+        if type(value).__name__ == "CUDADispatcher"
+    }
+    assert compiled == kernels and len(kernels) == 10
+
+
+if __name__ == "__main__":
+    {"agree": agree, "ptx": compile_to_ptx}[sys.argv[1]]()

@@ -1,0 +1,133 @@
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+
+import synth
+from motions.body_files import load_body_model, write_smpl_pickle
+from synth_core.color import srgb_to_linear
+
+from support import SMALL, clip_of, smpl_arrays, through_smplx
+
+GEOMETRY = {"clip.frames": 3, "clip.outputs": ["gray", "silhouette", "flow", "depth", "parts"], "camera.path": "orbit"}
+
+
+def rasterised(points, faces, clip, frame):
+    """The nearest depth at each pixel's centre, by the book."""
+    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), clip.K[frame].astype(float), clip.distortion[frame])[
+        0
+    ][:, 0]
+    depth = np.full((clip.height, clip.width), np.inf)
+    for corners, z in zip(pixels[faces], points[faces, 2]):
+        low, high = (
+            np.ceil(corners.min(0)).astype(int).clip(0),
+            np.minimum(corners.max(0).astype(int) + 1, [clip.width, clip.height]),
+        )
+        if (low < high).all():
+            y, x = np.mgrid[low[1] : high[1], low[0] : high[0]].reshape(2, -1)
+            weights = np.linalg.solve(np.vstack([corners.T, np.ones(3)]), [x, y, np.ones_like(x)])
+            inside = (weights >= 0).all(0)
+            np.minimum.at(depth, (y[inside], x[inside]), 1 / (1 / z @ weights[:, inside]))
+    return depth
+
+
+@pytest.mark.parametrize(("own_model", "distortion"), [(False, 0), (True, 0), (False, -0.1)])
+def test_stored_parameters_through_smplx_give_the_joints_silhouette_and_depth(
+    tmp_path, smpl_file, own_model, distortion
+):
+    reference = tmp_path / "model.pkl"
+    reference.write_bytes(pickle.dumps(smpl_arrays())) if own_model else write_smpl_pickle(load_body_model(), reference)
+    config = (
+        GEOMETRY
+        | {"n": 1, "camera.distortion": distortion, "clip.width": 200}
+        | ({"body_model": smpl_file} if own_model else {})
+    )
+    clip = synth.open(synth.generate(config, tmp_path / "data"))[0]
+    vertices, joints, faces = through_smplx(reference, clip["body/betas"], clip["body/pose"], clip["body/transl"])
+    R, t = clip.T_camera_world[:, :3, :3], clip.T_camera_world[:, None, :3, 3]
+    assert np.abs(joints @ R.mT + t - clip.joints3d).max() < 1e-4
+    pixels = cv2.projectPoints(clip.joints3d[2], np.zeros(3), np.zeros(3), clip.K[2], clip.distortion[2])[0][:, 0]
+    assert np.abs(pixels - clip.joints2d[2]).max() < 0.01
+    depth = rasterised((vertices @ R.mT + t)[2].astype(float), faces, clip, 2)
+    under_floor = depth > clip.depth[2] + 1e-3
+    assert np.count_nonzero(np.isfinite(depth) & under_floor) < 0.02 * clip.silhouette[2].sum()
+    assert (
+        np.count_nonzero((np.isfinite(depth) & ~under_floor) != clip.silhouette[2]) <= 3
+        and clip.silhouette[2].sum() > 500
+    )
+    assert np.median(np.abs(depth - clip.depth[2])[clip.silhouette[2] > 0]) < 1e-4
+
+
+def warp_errors(before, after, flow):
+    grid = np.dstack(np.meshgrid(np.arange(flow.shape[1]), np.arange(flow.shape[0]))).astype(np.float32)
+    return np.abs(cv2.remap(after.astype(np.float32), grid + flow, None, cv2.INTER_CUBIC) - before), np.abs(
+        after.astype(float) - before
+    )
+
+
+@pytest.mark.parametrize(
+    ("index", "more"),
+    [(0, {}), (1, {"camera.distortion": 0.15, "camera.path": "handheld"}), (2, {"scene.occluders": 2})],
+)
+def test_warping_by_the_flow_gives_the_gray_frame(index, more):
+    clip = clip_of(
+        GEOMETRY
+        | {"motion.include": "*_run_*", "scene.contrast": 0.4, "scene.shadow": 0, "scene.brightness": 0.8}
+        | more,
+        index,
+    )
+    warped, unwarped = warp_errors(clip.gray[0], clip.gray[1], clip.flow[0])
+    for region in (clip.silhouette[0], 1 - clip.silhouette[0]):
+        valid = (cv2.erode(region, np.ones((3, 3))) & clip.flow_valid[0]) > 0
+        assert warped[valid].mean() < 0.4 * unwarped[valid].mean() and np.median(warped[valid]) < 4
+    assert warped[clip.flow_valid[0] == 0].mean() > 2 * warped[clip.flow_valid[0] == 1].mean()
+
+
+@pytest.mark.parametrize("path", ["orbit", "zoom", "static"])
+def test_the_room_s_flow_follows_from_depth_and_cameras(path):
+    clip = clip_of(GEOMETRY | {"camera.path": path, "scene.props": 8}, 3)
+    y, x = np.nonzero(clip.silhouette[0] == 0)
+    points = np.linalg.inv(clip.K[0].astype(float)) @ [x, y, np.ones_like(x)] * clip.depth[0, y, x]
+    moved = (
+        clip.K[1]
+        @ (clip.T_camera_world[1] @ np.linalg.inv(clip.T_camera_world[0].astype(float)) @ [*points, np.ones_like(x)])[
+            :3
+        ]
+    )
+    expected = (moved[:2] / moved[2] - [x, y]).T
+    assert (np.abs(clip.flow[0, y, x] - expected) <= np.maximum(0.05, np.abs(expected) / 1024)).all()
+    assert (np.abs(expected).max() > 0.5) == (path != "static")
+
+
+def test_flow_between_any_two_label_times(dataset):
+    clips = synth.open(dataset)
+    flow, valid = clips.flow_between(1, 4, 5)
+    np.testing.assert_allclose(flow, clips[1].flow[4], atol=0.02, rtol=2e-3)
+    assert (valid != clips[1].flow_valid[4]).mean() < 0.002
+    (forward, seen), (backward, _) = clips.flow_between(1, 2, 7), clips.flow_between(1, 7, 2)
+    round_trip = warp_errors(-forward[..., 0], backward[..., 0], forward)[0]
+    assert np.median(round_trip[seen > 0]) < 0.02 < np.abs(forward).max() / 50
+
+
+def test_occluders_hide_joints_and_shrink_the_silhouette():
+    base = SMALL | {"clip.outputs": ["silhouette"], "camera.path": "static"}
+    clear, hidden = ([clip_of(base | {"scene.occluders": count}, index) for index in range(6)] for count in (0, 4))
+    assert all((a.silhouette >= b.silhouette).all() for a, b in zip(clear, hidden))
+    assert sum(c.joints_visible.sum() for c in hidden) < 0.95 * sum(c.joints_visible.sum() for c in clear)
+
+
+@pytest.mark.parametrize("path", ["orbit", "static"])
+def test_ideal_events_sum_to_the_change_in_log_radiance(path):
+    from renderers.filming import film, open_renderer
+    from synth_core.backend import CPU
+
+    from support import sample_of
+
+    config = SMALL | {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
+    clip, scene = clip_of(config), sample_of(config).scene
+    radiance = film(scene, open_renderer("native", scene, CPU, 1), CPU, clip.t_us / 1e6)
+    np.testing.assert_allclose(srgb_to_linear(clip.gray / 255), radiance.clip(0, 1), atol=0.005)
+    counts = synth.count_frames(clip.events, clip.t_us, (64, 64)).cumsum(0)
+    change = np.log(radiance[1:] + 0.01) - np.log(radiance[0] + 0.01)
+    assert np.abs(0.2 * (counts[:, 1] - counts[:, 0]) - change).max() < 0.2001 < np.abs(change).max() / 3

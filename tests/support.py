@@ -1,0 +1,101 @@
+"""What several test files share: small configs, and files in other people's formats."""
+
+import pickle
+import sys
+import types
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+
+from motions.body_files import load_body_model
+from motions.joints import PARENTS
+from synth.config import make_config
+from synth.pipeline import make_clip
+from synth.sampling.scenes import SceneSampler
+from synth_core.backend import CPU
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the real data in {SHARED} is absent")
+SMALL = {"clip.width": 64, "clip.height": 64, "clip.frames": 4, "workers": 1, "device": "cpu"}
+COMMAND = [sys.executable, "-m", "synth"]
+
+
+def as_flags(config):
+    return [
+        word
+        for key, value in config.items()
+        for word in ("--set", f"{key}={str(value).lower() if isinstance(value, bool) else value}")
+    ]
+
+
+def sample_of(config, index=0):
+    return SceneSampler(make_config(config)).sample("train", index)
+
+
+def clip_of(config, index=0):
+    return make_clip(make_config(config), sample_of(config, index), CPU)
+
+
+def clip_files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in sorted(folder.glob("t*/*/*"))}
+
+
+def angle_deg(a, b):
+    cosine = (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+    return np.degrees(np.arccos(cosine.clip(-1, 1)))
+
+
+def smpl_arrays():
+    """SMPL's layout with all that the open body lacks: pose blend shapes, and 300 shape components."""
+    model, rng = load_body_model(), np.random.default_rng(0)
+    waves = np.sin(model.template @ rng.normal(0, 6, (3, 3 * 207))).reshape(-1, 3, 207)
+    return {
+        "v_template": model.template.astype(float) + [0, 0.1, 0.02],
+        "shapedirs": np.dstack([model.shape_directions, rng.normal(0, 1e-3, (len(model.template), 3, 290))]),
+        "posedirs": 0.002 * waves,
+        "J_regressor": model.joint_regressor.astype(float),
+        "weights": model.weights.astype(float),
+        "f": model.faces.astype(np.uint32),
+        "kintree_table": np.stack([PARENTS, np.arange(24)]).astype(np.uint32),
+    }
+
+
+def write_smpl_like(path):
+    """As the real files are: protocol 2, with chumpy objects and a sparse regressor."""
+    module = types.ModuleType("chumpy.ch")
+    module.Ch = type("Ch", (), {"__module__": "chumpy.ch"})
+    arrays = smpl_arrays()
+    for key in ("shapedirs", "v_template"):
+        wrapped = module.Ch()
+        wrapped.x, wrapped._dirty_vars = arrays[key], set()
+        arrays[key] = wrapped
+    arrays |= {"J_regressor": scipy.sparse.csc_matrix(arrays["J_regressor"]), "bs_style": "lbs"}
+    with mock.patch.dict(sys.modules, {"chumpy": types.ModuleType("chumpy"), "chumpy.ch": module}):
+        path.write_bytes(pickle.dumps(arrays, protocol=2))
+    return path
+
+
+def through_smplx(model_file, betas, pose, transl):
+    """Vertices and the 24 joints, by the reference."""
+    import smplx
+
+    layer = smplx.SMPL(str(model_file), num_betas=10, batch_size=len(pose))
+    pose, transl = torch.tensor(pose).reshape(len(pose), 72), torch.tensor(transl)
+    with torch.no_grad():
+        posed = layer(torch.tensor(betas).expand(len(pose), 10), pose[:, 3:], pose[:, :3], transl)
+    return posed.vertices.numpy(), posed.joints[:, :24].numpy(), layer.faces.astype(int)
+
+
+class RunsCode:
+    """Unpickling it creates a file."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")

@@ -1,0 +1,71 @@
+"""A real Ray with two nodes on loopback, in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import synth
+
+from support import COMMAND, SMALL, as_flags, clip_files
+
+CONFIG = SMALL | {"clip.width": 32, "clip.height": 32, "n": 40, "workers": None}
+PROGRAM = """
+import pathlib, sys, threading, time
+import ray, synth
+from ray.cluster_utils import Cluster
+
+folder, config = pathlib.Path(sys.argv[1]), eval(sys.argv[2])
+local = {"num_cpus": 1, "object_store_memory": 100_000_000}
+cluster = Cluster(True, head_node_args=local | {"include_dashboard": False})
+second = cluster.add_node(**local)
+made_at_kill = []
+
+def kill_midway():
+    while len(made := list(folder.glob("data/train/*/*.h5"))) < 10:
+        time.sleep(0.02)
+    made_at_kill.append(len(made))
+    cluster.remove_node(second, allow_graceful=False)
+
+threading.Thread(target=kill_midway, daemon=True).start()
+try:
+    ray.init(cluster.address)
+    synth.generate(config | {"ray": cluster.address}, folder / "data")
+    synth.sweep(vary={"sensor.shot_hz": [0, 5]}, config=config | {"n": 2, "ray": cluster.address}, out=folder / "sweep")
+    assert made_at_kill[0] < 30
+finally:
+    ray.shutdown()
+    cluster.shutdown()
+"""
+
+
+def test_a_node_that_dies_midway_changes_nothing(tmp_path):
+    environment = os.environ | {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }  # loopback only
+    result = subprocess.run(
+        [sys.executable, "-c", PROGRAM, tmp_path, repr(CONFIG)],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    assert clip_files(tmp_path / "data") == clip_files(synth.generate(CONFIG | {"workers": 1}, tmp_path / "alone"))
+    assert len((tmp_path / "sweep" / "results.csv").read_text().splitlines()) == 5
+
+
+def test_a_local_cluster_is_started_and_an_absent_one_is_named(tmp_path):
+    flags = as_flags(SMALL | {"n": 1})
+    assert (
+        subprocess.run([*COMMAND, "generate", "--ray", "local", "--out", tmp_path, *flags], timeout=240).returncode == 0
+    )
+    assert len(synth.open(tmp_path)) == 1
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        result = subprocess.run(
+            [*COMMAND, "generate", "--ray", address, "--out", tmp_path, *flags], capture_output=True, text=True
+        )
+    assert result.returncode == 2 and f"Cannot reach a Ray cluster at {address}" in result.stderr

@@ -1,0 +1,135 @@
+import csv
+import html.parser
+
+import numpy as np
+import pytest
+
+import synth
+from synth.sweeps.grid import parse_axes
+from synth.sweeps.statistics import estimate
+
+from support import SMALL, as_flags, clip_files, clip_of
+
+CONFIG = SMALL | {"n": 5, "clip.width": 48, "clip.height": 48}
+AXES = {"camera.speed": [0, 2], "sensor.shot_hz": [0, 20]}
+
+
+def rows_of(folder, name="results.csv"):
+    return list(csv.DictReader((folder / name).read_text("utf-8").splitlines()))
+
+
+@pytest.fixture(scope="module")
+def kept(tmp_path_factory):
+    return synth.sweep(vary=AXES, config=CONFIG, out=tmp_path_factory.mktemp("sweep"), keep=True).parent
+
+
+def test_cells_are_paired_and_equal_separate_runs(kept, tmp_path):
+    cells = [synth.open(kept / "cells" / f"00{number}" / "data", "test") for number in range(4)]
+    for clips in zip(*cells):
+        plain = [
+            clip.params
+            | {
+                "camera": clip.params["camera"] | {"speed": 0},
+                "sensor": clip.params["sensor"] | {"shot_hz": 0},
+                "render": 0,
+            }
+            for clip in clips
+        ]
+        assert plain[1:] == plain[:-1] and clips[0].params["camera"]["path"] != "static"
+        assert all(
+            np.array_equal(clip.gray[0], clips[0].gray[0]) and np.array_equal(clip.pose, clips[0].pose)
+            for clip in clips
+        )
+    assert clip_files(synth.generate(cells[3].manifest["config"], tmp_path)) == clip_files(cells[3].folder)
+
+
+def test_the_data_s_statistics_follow_the_axes(kept):
+    means = {(row["metric"], int(row["cell"])): float(row["mean"]) for row in rows_of(kept, "summary.csv")}
+    assert means["noise_percent", 1] > means["noise_percent", 0] and means["flow_px", 2] > 1.5 * means["flow_px", 0]
+    assert len(rows_of(kept)) == 20 and {
+        "model",
+        "camera.speed",
+        "sensor.shot_hz",
+        "clip",
+        "motion",
+        "events_on_body_percent",
+    } < {*rows_of(kept)[0]}
+    assert {path.suffix for path in kept.glob("figures/flow_px-heat.*")} == {".png", ".pdf"}
+
+
+def test_own_models_get_a_report_in_which_names_stay_text_and_a_sweep_resumes(tmp_path):
+    name, calls = '=cmd|"<script>$\\frac$', []
+
+    def shifted(batch):
+        calls.append(len(batch.motion))
+        if len(calls) == 6:
+            raise KeyboardInterrupt
+        return {"joints3d": batch.joints3d + 0.01, "flow": batch.flow}
+
+    with pytest.raises(KeyboardInterrupt):
+        synth.sweep({name: shifted}, AXES, CONFIG, tmp_path)
+    page = synth.sweep({name: shifted}, AXES, CONFIG, tmp_path).read_text("utf-8")
+    assert sum(calls[6:]) == 10
+    rows = rows_of(tmp_path)
+    assert {row["model"] for row in rows} == {f"'{name}"} and float(rows[0]["baseline_mpjpe_mm"]) > 0
+    assert [float(rows[-1][key]) for key in ("mpjpe_mm", "epe_px")] == pytest.approx([10 * 3**0.5, 0], abs=0.01)
+    parser, tags, texts = html.parser.HTMLParser(), [], []
+    parser.handle_starttag, parser.handle_data = (
+        lambda tag, attributes: tags.append((tag, dict(attributes))),
+        texts.append,
+    )
+    parser.feed(page)
+    assert (
+        name in texts
+        and "script" not in dict(tags)
+        and all(a["src"].startswith("data:") for tag, a in tags if tag == "img")
+    )
+    with pytest.raises(synth.SynthError, match="seed"):
+        synth.sweep({name: shifted}, AXES, CONFIG | {"seed": 1}, tmp_path)
+
+
+def test_a_model_in_a_file(tmp_path, cli):
+    (tmp_path / "mine.py").write_text("def predict(batch):\n    return {'joints3d': batch.joints3d}\n")
+    status, _ = cli(
+        "sweep",
+        "--model",
+        f"{tmp_path / 'mine.py'}:predict",
+        "--vary",
+        "sensor=ideal,v2e",
+        "--out",
+        tmp_path / "out",
+        *as_flags(CONFIG),
+    )
+    assert status == 0 and [(row["sensor"], row["mpjpe_mm"]) for row in rows_of(tmp_path / "out")][4:6] == [
+        ("ideal", "0.0"),
+        ("v2e", "0.0"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("axis", "message"),
+    [("camera.sped=1,2", "camera.speed"), ("camera.speed=1,99", "99"), ("camera.speed", "KEY=A,B,C")],
+)
+def test_a_bad_axis_is_refused_before_any_work(tmp_path, cli, axis, message):
+    status, said = cli("sweep", "--vary", axis, "--out", tmp_path / "out")
+    assert status == 2 and message in said and not (tmp_path / "out").exists()
+
+
+def test_axis_values_may_be_ranges_or_words():
+    assert parse_axes(["a=[0, 1],2.5", "b=orbit, pan"]) == {"a": [[0, 1], 2.5], "b": ["orbit", "pan"]}
+
+
+def test_intervals_resample_whole_motions():
+    values = np.repeat(np.random.default_rng(0).normal(size=25), 40)
+    mean, low, high = estimate(values, np.repeat(np.arange(25), 40))
+    assert low < mean < high and high - low == pytest.approx(2 * 1.96 * values.std() / 5, rel=0.15)
+
+
+def test_mask_damage():
+    clean, ragged, holed, speckled = (
+        clip_of({"preset": "silhouette", "mask": damage}).silhouette
+        for damage in ({}, {"ragged_px": 1}, {"holes": 0.3}, {"speckle": 0.05})
+    )
+    assert 0.05 < (ragged != clean).sum() / clean.sum() < 0.6 and not ragged[:, :2, :2].any()
+    assert (holed <= clean).all() and holed.sum() / clean.sum() == pytest.approx(0.7, abs=0.07)
+    assert (speckled != clean).mean() == pytest.approx(0.05, abs=0.005)

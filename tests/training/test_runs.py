@@ -1,0 +1,203 @@
+import csv
+import json
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import torch
+from fitting import new_task
+
+import synth
+from synth.config import make_config
+from synth.learning.sources import data_from_disk, data_from_stream
+from training.data import Clips, Examples
+from training.events.tracking import intervals
+from training.runs import load_run
+
+from support import COMMAND, ROOT, SMALL, RunsCode, as_flags
+
+QUICK = {"train.steps": 2, "train.batch": 2, "train.validation_clips": 2, "train.precision": '"32"'}
+EVENTS = QUICK | {"model.side_px": 32, "model.flow_width": 2, "model.hidden": 16}
+SILHOUETTE = QUICK | {"model.width": 2, "model.hidden": 8}
+
+
+def weights(run):
+    return torch.load(run / "last.ckpt", weights_only=True)["state_dict"]
+
+
+@pytest.fixture(scope="module")
+def eventhpe(dataset, tmp_path_factory):
+    """Trained by the one command, in two processes."""
+    run = tmp_path_factory.mktemp("eventhpe")
+    subprocess.run(
+        [*COMMAND, "train", "eventhpe", "--data", dataset, "--out", run, *as_flags(EVENTS | {"train.devices": 2})],
+        check=True,
+    )
+    return run
+
+
+def test_one_command_gives_a_run_that_holds_its_flownet(eventhpe, dataset, cli):
+    saved = torch.load(eventhpe / "model.pt", weights_only=True)
+    assert (
+        saved["config"]["model"]["hidden"] == 16 and saved["body_model"] == synth.open(dataset).manifest["body_model"]
+    )
+    own, first = (load_run(run).task.flownet.state_dict() for run in (eventhpe, eventhpe / "flownet"))
+    assert all(torch.equal(own[name], first[name]) for name in first) and any(eventhpe.glob("tensorboard/events.*"))
+    status, said = cli("evaluate", eventhpe, "--data", dataset)
+    scores = json.loads((eventhpe / "evaluation.json").read_text())
+    assert (
+        status == 0
+        and [*scores] == ["model", "baseline", "oracle"]
+        and len(scores["model"]) == 9
+        and "holding the start pose" in said
+    )
+    assert (
+        cli("evaluate", eventhpe / "flownet", "--data", dataset)[0] == 0
+        and (eventhpe / "flownet" / "evaluation.mp4").exists()
+    )
+
+
+def test_a_killed_run_resumes_to_the_same_weights(dataset, tmp_path, cli):
+    flags = ["train", "silhouette", "--data", dataset, *as_flags(SILHOUETTE | {"train.steps": 40})]
+    process = subprocess.Popen([*COMMAND, *flags, "--out", tmp_path / "killed"])
+    while not (tmp_path / "killed" / "last.ckpt").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert torch.load(tmp_path / "killed" / "last.ckpt", weights_only=True)["global_step"] < 40
+    assert [cli(*flags, "--out", tmp_path / name)[0] for name in ("killed", "whole")] == [0, 0]
+    torch.testing.assert_close(weights(tmp_path / "killed"), weights(tmp_path / "whole"))
+    assert [row["step"] for row in csv.DictReader((tmp_path / "killed" / "curves.csv").read_text().splitlines())] == [
+        str(n) for n in range(5, 41, 5)
+    ]
+    assert "already trained" in cli(*flags, "--out", tmp_path / "whole")[1]
+    status, said = cli(*flags, "--out", tmp_path / "whole", "--seed", 1)
+    assert status == 2 and "train.seed" in said
+
+
+def test_max_minutes_ends_a_stream_with_a_model(tmp_path, cli):
+    flags = as_flags({key: value for key, value in SILHOUETTE.items() if key != "train.steps"})
+    assert cli("train", "silhouette", "--stream", "--max-minutes", 0.01, "--out", tmp_path, *flags)[0] == 0
+    assert 0 < torch.load(tmp_path / "model.pt", weights_only=True)["step"] < 1000
+
+
+def test_validation_motions_are_held_out_of_training(dataset):
+    task, tests = new_task("silhouette"), {*synth.open(dataset).manifest["motions"]["test"]}
+    for data in (data_from_disk(task, dataset, 0.3, None), data_from_stream(task, make_config(SMALL), 0.3)):
+        train, validation = ({clip.motion for clip in clips.spread(20)} for clips in (data.train, data.validation))
+        assert train and validation and not train & validation and not (train | validation) & tests
+
+
+def test_mixing_keeps_its_share_and_repeats_no_stream_clip():
+    task = new_task("silhouette")
+    task.example = lambda clip, rng: clip
+    examples = Examples(task, Clips(lambda n: ("real", n), range(30)), 0, Clips(lambda n: ("stream", n), None), 0.25)
+    assert sorted(examples[n] for n in range(40)) == [("real", n) for n in range(30)] + [
+        ("stream", n) for n in range(10)
+    ]
+
+
+def test_fine_tuning_starts_from_the_run_s_weights_and_config(eventhpe, dataset, tmp_path, cli):
+    flags = as_flags(QUICK | SMALL | {"train.learning_rate": 1e-9, "train.fraction": 0.5, "clip.frames": 17})
+    assert (
+        cli("train", "eventhpe", "--data", dataset, "--mix", "stream", "--init", eventhpe, "--out", tmp_path, *flags)[0]
+        == 0
+    )
+    torch.testing.assert_close(*(load_run(run).task.network.gru.weight_hh for run in (tmp_path, eventhpe)))
+
+
+def test_mistakes_are_named(eventhpe, dataset, tmp_path, cli):
+    masks = synth.generate({"preset": "silhouette", "n": 2, "workers": 1}, tmp_path / "masks")
+    (tmp_path / "evil").mkdir()
+    torch.save(RunsCode(tmp_path / "ran"), tmp_path / "evil" / "model.pt")
+    out = "--out", tmp_path / "run"
+    for arguments, message in (
+        (["train", "flownet", "--data", masks, *out], "synth generate"),
+        (["train", "flownet", "--data", dataset, *out, "--set", "model.binz=2"], "model.bins"),
+        (["train", "flownet", "--data", dataset, "--out", dataset], "other files"),
+        (["train", "silhouette", "--data", dataset, *out, "--init", eventhpe], "`eventhpe`"),
+        (["train", "eventhpe", "--data", dataset, *out, "--init", eventhpe, "--set", "model.hidden=8"], "model.hidden"),
+        (["evaluate", tmp_path / "evil", "--data", dataset], "damaged"),
+        (["predict", eventhpe, synth.open(dataset).path(0), *out], "--start"),
+    ):
+        status, said = cli(*arguments)
+        assert status == 2 and message in said and not (tmp_path / "run").exists() and not (tmp_path / "ran").exists()
+
+
+def test_predict_on_a_recording_is_what_evaluate_scores(eventhpe, dataset, tmp_path, cli):
+    clips, run = synth.open(dataset), load_run(eventhpe)
+    clip = clips[0]
+    assert cli("predict", eventhpe, clips.path(0), "--start", clips.path(0), "--out", tmp_path / "a")[0] == 0
+    first = np.load(tmp_path / "a" / "poses.npz")
+    run.use_body(clips.body_model())
+    with torch.no_grad():
+        scored = run.task.score({key: value[None] for key, value in run.task.example(clip, None).items()})["model"][
+            "mpjpe_mm"
+        ]
+    assert 1000 * np.linalg.norm(first["joints3d"] - clip.joints3d, axis=-1)[1:].mean() == pytest.approx(
+        scored[0], rel=0.01
+    )
+    long = np.concatenate([clip.events] * 3)
+    long["t"] += np.repeat(np.arange(3) * 1_066_667, len(clip.events)) + 10**15
+    synth.write_events(recording := tmp_path / "long.aedat4", long, 64, 64)
+    options = "--camera", "50,50,32,32", "--distortion", "-0.1,0,0,0", "--crop", "8,0,48,64"
+    assert (
+        cli("predict", eventhpe, recording, "--start", tmp_path / "a" / "poses.npz", *options, "--out", tmp_path / "b")[
+            0
+        ]
+        == 0
+    )
+    second = np.load(tmp_path / "b" / "poses.npz")
+    assert second["pose"].shape == (49, 24, 3) and second["t_us"][0] == long["t"][0]
+    np.testing.assert_allclose(second["joints3d"][0], clip.joints3d[0], atol=1e-4)
+    np.savez(tmp_path / "smpl.npz", betas=np.ones(10), pose=np.zeros(72), transl=[0, 0, 3])
+    status, said = cli(
+        "predict", eventhpe, recording, "--start", tmp_path / "smpl.npz", "--fov", 60, "--out", tmp_path / "c"
+    )
+    assert status == 2 and "--body-model" in said
+
+
+def test_the_start_pose_model_feeds_evaluate_and_predict_on_its_own_body_only(
+    eventhpe, dataset, smpl_file, tmp_path, cli
+):
+    start, path = tmp_path / "start", synth.open(dataset).path(0)
+    assert (
+        cli(
+            "train",
+            "start-pose",
+            "--data",
+            dataset,
+            "--out",
+            start,
+            *as_flags(QUICK | {"model.crop_px": 32, "model.input": "gray"}),
+        )[0]
+        == 0
+    )
+    assert (
+        "estimated_start"
+        in cli("evaluate", eventhpe, "--data", dataset, "--start-pose", start, "--out", tmp_path / "a.json")[1]
+    )
+    assert cli("predict", eventhpe, path, "--start", start, "--out", tmp_path / "out")[0] == 0
+    status, said = cli(
+        "predict", eventhpe, path, "--start", start, "--body-model", smpl_file, "--out", tmp_path / "other"
+    )
+    assert status == 2 and "mean nothing" in said
+
+
+def test_intervals_do_not_depend_on_the_blocks(dataset):
+    events = synth.open(dataset)[0].events
+    parts = list(intervals(np.array_split(events, 7), 0, 50_000))
+    assert len(parts) == 21 and all(
+        np.array_equal(part, events[events["t"] // 50_000 == n]) for n, part in enumerate(parts)
+    )
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests" / "data").glob("run-v1-*.pt")), ids=lambda path: path.stem)
+def test_format_1_checkpoints_still_open_and_score_the_same(path, tmp_path, cli):
+    shutil.copy(path, tmp_path / "model.pt")
+    assert cli("evaluate", tmp_path, "--data", ROOT / "tests" / "data" / "dataset-v1")[0] == 0
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert json.loads((tmp_path / "evaluation.json").read_text())["model"] == pytest.approx(expected["model"], rel=1e-3)

@@ -1,0 +1,1 @@
+"""Networks, losses, metrics, training loops and readers for real datasets. `synth` hands this package its clips."""

@@ -1,0 +1,95 @@
+"""A run's folder. `model.pt` holds the best weights with their config, and loads with `weights_only=True`."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import torch
+
+from motions.body import BodyModel
+from synth_core.errors import SynthError
+from synth_core.files import written_atomically
+from synth_core.overrides import merged, validated
+from synth_core.settings import Settings
+from training.config import TrainConfig
+from training.task import Task
+
+FORMAT_VERSION = 1
+MODEL_FILE, RESUME_FILE, CURVES_FILE, CONFIG_FILE = "model.pt", "last.ckpt", "curves.csv", "run.json"
+TASKS = {
+    "silhouette": "training.silhouette.task.SilhouetteTask",
+    "flownet": "training.events.flow_task.FlowTask",
+    "eventhpe": "training.events.shape_task.ShapeTask",
+    "dhp19": "training.events.heatmap_task.HeatmapTask",
+    "start-pose": "training.events.start_task.StartTask",
+}
+
+
+def task_class(name: str) -> type[Task]:
+    if name not in TASKS:
+        raise SynthError(f"There is no model {name!r}. Choose from {', '.join(TASKS)}.")
+    module, _, kind = TASKS[name].rpartition(".")
+    return getattr(importlib.import_module(module), kind)
+
+
+def config_class(kind: type[Task]) -> type[Settings]:
+    return pydantic.create_model("RunConfig", __base__=Settings, train=(TrainConfig, ...), model=(kind.Config, ...))
+
+
+def make_run_config(kind: type[Task], *layers: Mapping[str, Any]) -> Any:
+    """An object with the sections `train` and `model`."""
+    return validated(config_class(kind), merged({"train": {}, "model": {}}, *layers))
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    task: Task
+    body_model: dict[str, str]  # name and sha256
+
+    def use_body(self, body: BodyModel) -> None:
+        """Only betas tie a network to a body model. Rotations and pose changes mean the same to all of them."""
+        if self.task.predicts_betas and body.digest != self.body_model["sha256"]:
+            raise SynthError(
+                f"{self.folder} predicts the betas of {self.body_model['name']}, which mean nothing to {body.name}. "
+                "Use that body model, or fine-tune on this one with --init."
+            )
+        self.task.use_body(body)
+
+
+def save_model(folder: Path, task: Task, body: BodyModel, train: dict[str, Any], step: int) -> None:
+    saved = {
+        "format_version": FORMAT_VERSION,
+        "task": task.name,
+        "config": {"train": train, "model": task.config.model_dump(mode="json")},
+        "body_model": {"name": body.name, "sha256": body.digest},
+        "step": step,
+        "state_dict": {name: value.cpu() for name, value in task.state_dict().items()},
+    }
+    with written_atomically(folder / MODEL_FILE) as partial:
+        torch.save(saved, partial)
+
+
+def load_run(path: Path, expected: str | None = None) -> Run:
+    """`path` is a run's folder, or its model file."""
+    file = path / MODEL_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise SynthError(f"{path} is not a trained run: there is no {file}. Make one with `synth train`.")
+    try:
+        saved = torch.load(file, "cpu", weights_only=True)
+        version, name, config, weights = saved["format_version"], saved["task"], saved["config"], saved["state_dict"]
+    except Exception:  # A damaged archive can raise anything.
+        raise SynthError(f"{file} is damaged, or is not a model that `synth train` wrote.") from None
+    if version > FORMAT_VERSION:
+        raise SynthError(
+            f"{file} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth."
+        )
+    if expected not in (None, name):
+        raise SynthError(f"{path} is a run of `{name}`, and one of `{expected}` is needed here.")
+    kind = task_class(name)
+    task = kind(validated(kind.Config, config["model"]), fresh=False)
+    task.load_state_dict(weights)
+    return Run(file.parent, task.eval(), saved["body_model"])

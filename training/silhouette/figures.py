@@ -1,0 +1,69 @@
+"""The paper's figures: poses on the input, true and predicted cameras, and test loss during training."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+
+from renderers.drawing import write_picture
+from training.runs import CURVES_FILE, Run
+from training.silhouette.task import SilhouetteTask
+from training.task import Batch
+
+_PYRAMID_M = 0.35 * np.array([[0, 0, 0], [1, 1, 2], [1, -1, 2], [0, 0, 0], [-1, 1, 2], [-1, -1, 2], [0, 0, 0], [1, 1, 2], [-1, 1, 2], [-1, -1, 2], [1, -1, 2]]) / 2  # fmt: skip
+
+
+def _cameras(task: SilhouetteTask, batch: Batch) -> Figure:
+    figure = Figure((12, 4.2), layout="constrained")
+    outputs = {"true": batch["targets"], "predicted": task(batch["masks"])}
+    for clip in range(min(3, len(batch["zoom"]))):
+        axes = figure.add_subplot(
+            1, 3, clip + 1, projection="3d", xlabel="forwards (m)", ylabel="left (m)", zlabel="up (m)"
+        )
+        for (label, values), colour in zip(outputs.items(), ("tab:green", "tab:red")):
+            cameras = task.decoded(values[clip], batch["zoom"][clip])
+            for frame, (R, position) in enumerate(zip(cameras.R_pelvis_camera, cameras.camera_position)):
+                axes.plot(
+                    *(_PYRAMID_M @ R.T + position).T[[2, 0, 1]],
+                    color=colour,
+                    linewidth=0.7,
+                    label=None if frame else label,
+                )
+        axes.scatter(*task.rest_joints.cpu().numpy().T[[2, 0, 1]], color="black", s=4)
+        axes.set_aspect("equal")
+        axes.locator_params(nbins=4)
+    figure.axes[0].legend()
+    return figure
+
+
+def _loss_curves(runs: Sequence[Run]) -> Figure:
+    figure = Figure((6, 4), layout="constrained")
+    axes = figure.add_subplot(xlabel="training step", ylabel="loss")
+    for run in runs:
+        if (run.folder / CURVES_FILE).exists():
+            rows = list(csv.DictReader((run.folder / CURVES_FILE).read_text().splitlines()))
+            side = "test" if all(row.get("test_loss") for row in rows) else "validation"
+            label = f"{getattr(run.task.config, 'variant', run.task.name)} ({run.folder.name}), {side}".replace(
+                "$", r"\$"
+            )
+            axes.plot(*np.array([[row["step"], row[f"{side}_loss"]] for row in rows], float).T, marker=".", label=label)
+    if axes.lines:
+        axes.legend()
+    return figure
+
+
+@torch.inference_mode()
+def write_figures(task: SilhouetteTask, batch: Batch, runs: Sequence[Run], stem: Path) -> list[Path]:
+    paths = [stem.with_name(f"{stem.name}-{name}.png") for name in ("poses", "cameras", "loss")]
+    pictures = list(task.pictures(batch))
+    frames = batch["zoom"].shape[1]
+    write_picture(
+        paths[0],
+        np.vstack([np.hstack(pictures[first : first + frames : 2]) for first in range(0, len(pictures), frames)][:4]),
+    )
+    _cameras(task, batch).savefig(paths[1], dpi=100)
+    _loss_curves(runs).savefig(paths[2], dpi=110)
+    return paths
