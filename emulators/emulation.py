@@ -153,7 +153,7 @@ def emulate(
     `frames` is an array or tensor (N, H, W), RGB (N, H, W, 3), or any iterable of frames, at the times `t_us` or the
     rate `fps`. A batch (B, N, H, W) gives a list, and takes one `seed` and one `t_us` for all, or B of them.
     `sensor` is a preset's name, or keys such as `{"name": "ideal", "threshold_on": 0.3}`. The work is done where the
-    frames are, unless `device` says otherwise. Tensors on a GPU give a dict of tensors, and all else a structured array.
+    frames are, unless `device` says otherwise. Tensors on a GPU give a dict of tensors, and all else an array.
     """
     if (t_us is None) == (fps is None):
         raise SynthError("Give either t_us, each frame's time in microseconds, or fps.")

@@ -42,8 +42,8 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     state[pixel.SHOTS_PER_US] = uneven(pixel.SHOTS_PER_US, sensor["shot_hz"]) * 1e-6
     state[pixel.CHANGE] = generator(pixel.CHANGE).random(pixels, np.float32)
     dead = some_pixels(12, sensor["dead_fraction"])
-    state[np.ix_([pixel.THRESHOLD_ON, pixel.THRESHOLD_OFF], dead)] = 1e9
-    state[np.ix_([pixel.LEAK_PER_US, pixel.SHOTS_PER_US], dead)] = 0
+    state[pixel.THRESHOLD_ON, dead] = state[pixel.THRESHOLD_OFF, dead] = 1e9
+    state[pixel.LEAK_PER_US, dead] = state[pixel.SHOTS_PER_US, dead] = 0
     return padded
 
 

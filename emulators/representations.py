@@ -62,7 +62,7 @@ def _check_bins(bins: int) -> None:
 
 @_batched
 def binary_bins(events: Events, t_us: Any, size: Size, bins: int = 4, polarity: bool = False) -> Any:
-    """EventHPE's input, (windows, bins, H, W) uint8: 1 where any event fell. With `polarity`, each bin is OFF then ON."""
+    """EventHPE's input, (windows, bins, H, W) uint8: 1 where any event fell. `polarity` splits a bin: OFF, ON."""
     _check_bins(bins)
     inner_us = t_us[:-1, None] - (-np.diff(t_us)[:, None] * np.arange(bins) // bins)
     binned = _bin(events, np.append(inner_us, t_us[-1]), size)
@@ -84,7 +84,7 @@ def count_frames(events: Events, t_us: Any, size: Size) -> Any:
 
 @_batched
 def voxel_grids(events: Events, t_us: Any, size: Size, bins: int = 5) -> Any:
-    """(windows, bins, H, W) float32: each event adds +1 or -1, shared between the two nearest of `bins` even moments."""
+    """(windows, bins, H, W) float32: each event adds +1 or -1, shared by the two nearest of `bins` even moments."""
     _check_bins(bins)
     binned = _bin(events, t_us, size)
     moment = (binned.t_us - binned.edges_us[binned.bin]) * ((bins - 1) / binned.edges_us.diff())[binned.bin]

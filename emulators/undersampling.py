@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 _CONTRAST = 1.2
-_FARTHEST_PX = 64
+_REACHES_PX = (2, 4, 8, 16, 32, 64)
 
 
 def is_checked(pair: int) -> bool:
@@ -28,6 +28,4 @@ def motion_px(before: np.ndarray, after: np.ndarray) -> int:
 
     if (at_one := unexplained(1)) < max(8, before.size / 2000):
         return 1
-    return next(
-        (reach for reach in 2 ** np.arange(1, _FARTHEST_PX.bit_length()) if unexplained(reach) < at_one / 10), 1
-    )
+    return next((reach for reach in _REACHES_PX if unexplained(reach) < at_one / 10), 1)

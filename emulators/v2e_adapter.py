@@ -30,7 +30,7 @@ def import_v2e() -> Any:
     except ImportError as error:
         raise SynthError(
             f"--emulator v2e needs v2e, which is not on PyPI ({error}). Install it from "
-            "https://github.com/SensorsINI/v2e into this environment, or use --sensor v2e for its model on our emulator."
+            "https://github.com/SensorsINI/v2e into this environment, or use --sensor v2e for its model in ours."
         ) from None
     return EventEmulator
 

@@ -106,7 +106,7 @@ def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
         bone = bones[name]
         angles = channels(name, [f"r{axis}" for axis in bone.euler_order])
         rotations.append(bone.axes * Rotation.from_euler(bone.euler_order, angles, degrees=degrees) * bone.axes.inv())
-    lost = ~values["root"].any(axis=1)
+    lost = np.count_nonzero(values["root"], axis=1) == 0
     return Skeleton(
         names=names,
         parents=np.array([-1] + [names.index(parents[name]) for name in names[1:]]),

@@ -40,7 +40,7 @@ def frame_rate(name: str) -> float:
 
 
 def with_true_limbs(skeleton: Skeleton) -> Skeleton:
-    """The Daz conversion puts CMU's rotations on a figure whose limbs rest up to 20 degrees off CMU's. This undoes it."""
+    """The Daz conversion puts CMU's rotations on a figure whose limbs rest up to 20 degrees off. This undoes that."""
     offsets = dict(zip(skeleton.names, skeleton.offsets))
     if "lButtock" not in offsets or not np.allclose(offsets.get("lHand", 0), _DAZ_FOREARM, atol=0.02):
         return skeleton

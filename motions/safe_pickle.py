@@ -79,11 +79,11 @@ class _JoblibArraysOnly(pickle._Unpickler):
     stack: list[Any]
 
     def _build(self) -> None:
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
         if isinstance(self.stack[-1], _JoblibArray):
             self.stack[-1] = self.stack[-1].read(self.file)
 
-    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _build}  # type: ignore[misc,operator]
+    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _build}  # type: ignore[assignment]
 
 
 def load_joblib_arrays(data: bytes) -> Any:

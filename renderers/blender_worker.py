@@ -53,7 +53,7 @@ def _build(given: Any) -> Any:
     scene, ambient = bpy.context.scene, float(given["ambient"])
     render, cycles = scene.render, scene.cycles
     render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0
-    render.resolution_x, render.resolution_y, render.resolution_percentage = *given["size"].tolist(), 100
+    (render.resolution_x, render.resolution_y), render.resolution_percentage = given["size"].tolist(), 100
     render.image_settings.file_format, render.image_settings.color_depth, render.image_settings.exr_codec = (
         "OPEN_EXR",
         "32",

@@ -23,7 +23,7 @@ def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.nd
 
 
 def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
-    """The bone that ends at each of `joints`, if both its ends are known: the left side in orange, the right in blue."""
+    """The bone that ends at each of `joints`, if its ends are known: the left in orange, the right in blue."""
     points = np.round(np.nan_to_num(joints2d).clip(-1e4, 1e4) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
     for joint in joints:
         if np.isnan(joints2d[[joint, PARENTS[joint]]]).any():

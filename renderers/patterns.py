@@ -57,17 +57,17 @@ def _laid(rng: Rng, rows: int, columns: int, stagger: np.ndarray) -> np.ndarray:
 
 
 def _tiles(rng: Rng) -> np.ndarray:
-    count = rng.integers(3, 8)
+    count = int(rng.integers(3, 8))
     return _laid(rng, count, count, np.zeros(count))
 
 
 def _bricks(rng: Rng) -> np.ndarray:
-    rows = 2 * rng.integers(4, 9)
+    rows = 2 * int(rng.integers(4, 9))
     return _laid(rng, rows, rows // 3, np.arange(rows) % 2 / 2)
 
 
 def _planks(rng: Rng) -> np.ndarray:
-    rows = rng.integers(8, 16)
+    rows = int(rng.integers(8, 16))
     return _laid(rng, rows, 2, rng.random(rows))
 
 

@@ -53,7 +53,8 @@ class Cluster:
 
         do = ray.remote(num_cpus=1, num_gpus=(self.device == "cuda") / WORKERS_PER_GPU, max_retries=_RETRIES)(_do)
         fixed = uuid.uuid4().hex, generator_digest(), [ray.put(factory)], self.device
-        waiting, running = iter(tasks), []
+        waiting = iter(tasks)
+        running: list[Any] = []
         try:
             while running := running + [
                 do.remote(*fixed, t) for t in itertools.islice(waiting, max(0, 2 * self.slots - len(running)))
@@ -85,7 +86,7 @@ def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]
         raise SynthError(f"With --ray, --device is auto, cpu or cuda, and not {device!r}.")
     ours = not ray.is_initialized()
     if ours:
-        local = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
+        local: dict[str, Any] = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
         try:
             if address not in ("local", "auto"):  # Ray itself would go on trying for many minutes.
                 target = urllib.parse.urlsplit(address if "//" in address else f"//{address}")

@@ -97,7 +97,7 @@ def _find_problems(folder: Path, manifest: Manifest, jobs: list[Job], workers: i
         body = None
         log.warning("Not checking the joints against the body's parameters. %s", error)
     tasks = [jobs[first : first + _CLIPS_PER_TASK] for first in range(0, len(jobs), _CLIPS_PER_TASK)]
-    problems = {}
+    problems: dict[Job, str] = {}
     with tqdm(total=len(jobs), unit="clip", disable=None) as progress:
         for checked in Machine("cpu", workers).run(
             functools.partial(_checker, folder.absolute(), manifest, body), tasks

@@ -1,6 +1,7 @@
 """One clip in memory. docs/dataset.md describes each field."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from synth_core.backend import Buffer
@@ -39,6 +40,11 @@ class Clip:
     distortion: Buffer = _stored_at("camera/distortion")
     boxes: Buffer = _stored_at("scene/boxes")
     events: Events = _stored_at("events")
+
+    def with_arrays(self, convert: Callable[[Buffer], Buffer]) -> "Clip":
+        """With each array that it has converted, but for the events."""
+        names = (name for name in PATH_OF_FIELD if name != "events" and self[name] is not None)
+        return replace(self, **{name: convert(self[name]) for name in names})
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[FIELD_AT_PATH.get(name, name)]

@@ -11,6 +11,13 @@ from synth_core.errors import SynthError
 PARTIAL_PREFIX = ".partial-"
 
 
+def holds_files(folder: Path) -> bool:
+    """Whether it is a file, or a folder with anything in it but what a killed run leaves."""
+    return folder.exists() and (
+        not folder.is_dir() or any(not n.startswith(PARTIAL_PREFIX) for n in os.listdir(folder))
+    )
+
+
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
     if not overwrite and path.exists():
         raise SynthError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")

@@ -1,4 +1,4 @@
-"""Shuffle + gzip datasets, which any HDF5 reads with no plugin. Here they go several times faster than through its filters."""
+"""Shuffle + gzip datasets, which any HDF5 reads with no plugin, several times faster than its own filters go."""
 
 from typing import Any
 
@@ -44,7 +44,7 @@ def read_rows(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
             planes = np.frombuffer(isal_zlib.decompress(data, bufsize=chunk.nbytes), np.uint8).reshape(
                 chunk.itemsize, -1
             )
-        except isal_zlib.error as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise OSError(f"{dataset.name} does not inflate: {error}") from None
         for plane, byte in zip(planes, chunk.reshape(-1).view(np.uint8).reshape(-1, chunk.itemsize).T):
             byte[:] = plane

@@ -93,13 +93,12 @@ def asf_amc_text():
     )
     for name, (parent, offset) in list(BONES.items())[1:]:
         axes_deg, length = rng.uniform(-40, 40, 3).round(), np.linalg.norm(offset)
+        x, y, z = axes_deg
         direction = " ".join(f"{value / length:f}" for value in offset)
         bones.append(
             f"begin\nname to{names[name]}\ndirection {direction}\nlength {length / 0.056444:f}\naxis 0 0 0 XYZ\nend"
         )
-        bones.append(
-            f"begin\nname {names[name]}\ndirection 0 1 0\nlength 0\naxis {' '.join(map(str, axes_deg))} XYZ\ndof rx ry rz\nend"
-        )
+        bones.append(f"begin\nname {names[name]}\ndirection 0 1 0\nlength 0\naxis {x} {y} {z} XYZ\ndof rx ry rz\nend")
         hierarchy.setdefault(names[parent], []).append(f"to{names[name]}")
         hierarchy[f"to{names[name]}"] = [names[name]]
         axes = Rotation.from_euler("xyz", axes_deg, degrees=True)

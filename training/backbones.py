@@ -1,5 +1,7 @@
 """Image encoders: a tiny one that trains on a CPU, or any of timm's."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -31,9 +33,11 @@ def make_backbone(name: str, channels: int, side_px: int, pretrained: bool) -> t
 
     if not timm.is_model(name):
         raise SynthError(f"model.backbone must be `tiny` or a name from timm.list_models(), and is {name!r}.")
-    size = {"img_size": side_px} if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False) else {}
+    size: dict[str, Any] = (
+        {"img_size": side_px} if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False) else {}
+    )
     try:
-        backbone = timm.create_model(name, pretrained, num_classes=0, in_chans=channels, **size)
+        backbone: Any = timm.create_model(name, pretrained, num_classes=0, in_chans=channels, **size)
     except Exception as error:  # The hub's client has errors of its own.
         raise SynthError(f"timm could not build or download {name}: {error}") from None
     return backbone, getattr(backbone, "head_hidden_size", None) or backbone.num_features

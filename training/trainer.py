@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import os
 import sys
 import warnings
 from dataclasses import replace
@@ -19,7 +18,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from synth_core.errors import SynthError
-from synth_core.files import PARTIAL_PREFIX, written_atomically
+from synth_core.files import holds_files, written_atomically
 from synth_core.overrides import flattened
 from training.config import FREE_KEYS, TrainConfig
 from training.data import Clips, TrainingData
@@ -66,7 +65,7 @@ def claim_run(folder: Path, description: dict[str, Any]) -> None:
             raise SynthError(
                 f"{folder} holds a run with {differences}. Use the same settings to resume it, or another --out."
             )
-    elif folder.exists() and (not folder.is_dir() or any(not n.startswith(PARTIAL_PREFIX) for n in os.listdir(folder))):
+    elif holds_files(folder):
         raise SynthError(f"{folder} holds other files. --out takes a new or empty folder, or a run to resume.")
     with written_atomically(path) as partial:
         partial.write_text(json.dumps(description, indent=1))
@@ -143,5 +142,13 @@ def fit(task: Task, config: TrainConfig, data: TrainingData, mixed: Clips | None
     best = min(loop.curves, key=lambda row: row[key])
     log.info(
         "Trained %s for %d steps in %.1f min. Best %s: %.2f at step %d, against %.2f for %s. The model is in %s.",
-        task.name, trainer.global_step, loop.minutes, key, best[key], best["step"], best[f"baseline_{task.key_metric}"], task.baseline, folder,
-    )  # fmt: skip
+        task.name,
+        trainer.global_step,
+        loop.minutes,
+        key,
+        best[key],
+        best["step"],
+        best[f"baseline_{task.key_metric}"],
+        task.baseline,
+        folder,
+    )

@@ -15,7 +15,7 @@ _FEWEST_SAMPLES = 300
 
 
 def _running_counts(tracks: PixelTracks, frames_us: np.ndarray, refractory_us: float) -> np.ndarray:
-    """(2, F, P): OFF and ON events before each frame. One that follows closely on another also counts for the blind time."""
+    """(2, F, P): OFF and ON events before each frame. One close behind another counts for the blind time too."""
     repeats = tracks.brighter == np.roll(tracks.brighter, 1)
     weights = 1 + repeats * np.minimum(refractory_us / np.maximum(tracks.gap_us - refractory_us, 1), 2)
     shape = 2, len(frames_us) + 1, tracks.size[0] * tracks.size[1]

@@ -59,7 +59,7 @@ def read(path: Path) -> EventStream:
         yield from (make_events({name: packet[name] for name in "xytp"}) for packet in decoder)
 
     width, height = decoder.dimensions()
-    return EventStream(*((0, 0) if width == height == EVT3_SIDE else (width, height)), blocks())
+    return EventStream(0, 0, blocks()) if width == height == EVT3_SIDE else EventStream(width, height, blocks())
 
 
 def read_aedat_frames(path: Path) -> Iterator[tuple[np.ndarray, int, int]]:

@@ -3,20 +3,21 @@
 Between two frames the log intensity moves in a straight line, and the low-pass follows it in closed form. `advance`
 takes a pixel from frame to frame without branching and flags the few that may fire. `search` and `settle` then
 take turns to walk a flagged pixel through the interval: the first is arithmetic that works on lanes, and the second
-the bookkeeping of one pixel. Positions in an interval run from 0 to 1, and times are microseconds since the first frame.
+the bookkeeping of one pixel. Positions in an interval run from 0 to 1, and times are in us from the first frame.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
-from numpy import int64 as i64
 from numpy import uint64 as u64
 
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, decay, log, mix
 from synth_core.kernels import rule
 from synth_core.lanes import Flag, Index, Real, any_lane, load, select, spread, store, to_real
+
+i64: Any = np.int64  # In a kernel, it is what `int` is.
 
 # Rows of the float state. LAG is the low-pass output less its input, and CHANGE that output less the reference:
 # being small, both stay precise in float32. BLIND_US is what the last frame left of a refractory period.
@@ -173,7 +174,7 @@ def begin(block: Block, pixel: int) -> None:
 def advance(
     block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32
 ) -> tuple[Flag, Real, Course]:
-    """Move on to the next frame as if nothing fired, and flag the pixel if something may have. Gives the old CHANGE too."""
+    """Move on to the next frame as if nothing fired, and flag the pixel if it may have. Gives the old CHANGE too."""
     model, state = block.model, block.state
     level, brightness = _respond(model, value)
     rise = level - load(state, (LEVEL, pixel))

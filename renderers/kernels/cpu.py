@@ -165,7 +165,7 @@ def _shade_lone_face(
 def render(
     shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, lookups: Buffer, backdrop: Buffer
 ) -> None:
-    """Scratch space: `samples` (H W 32,), `touched` (H W,) uint8 and `body` (3, W), zero before and after; `lookups` (3, W).
+    """Scratch: `samples` (H W 32,), `touched` (H W,) uint8, `body` (3, W), zero before and after; `lookups` (3, W).
 
     `backdrop` is (H, W), the empty room under a camera that does not move, or else has no rows.
     """

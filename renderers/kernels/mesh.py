@@ -142,7 +142,7 @@ def hit_triangle(triangle: Triangle, dx: Real, dy: Real) -> tuple[Flag, Real, Ve
 
 
 @rule
-def depth_key(triangle: Triangle, face: int, dx: Real, dy: Real) -> int:
+def depth_key(triangle: Triangle, face: int, dx: Real, dy: Real) -> Whole:
     """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
     return (np.int64(real_to_bits(w)) << 32) | face if inside else 0

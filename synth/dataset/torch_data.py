@@ -4,7 +4,6 @@ import itertools
 import operator
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ class ClipDataset(Dataset[Clip]):
         return body_model_of(self.folder, self.manifest, self._body_model)
 
     def flow_between(self, index: int, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
-        """Flow (H, W, 2) from one label frame of a clip to any other, on the first one's grid, and where it is valid."""
+        """Flow (H, W, 2) from one label frame of a clip to any other, on the first's grid, and where it is valid."""
         clip = read_clip(self.path(index), _GEOMETRY)
         if not all(-len(clip.pose) <= frame < len(clip.pose) for frame in (start, end)):
             raise SynthError(f"A clip has frames 0 to {len(clip.pose) - 1}, so there is no flow from {start} to {end}.")
@@ -103,8 +102,7 @@ class ClipStream(IterableDataset[Clip]):
     def clip(self, index: int) -> Clip:
         backend = get_backend(self.sampler.config.device)
         clip = make_clip(self.sampler.config, self.sampler.sample(self._name, index), backend)
-        arrays = {name: clip[name] for name in PATH_OF_FIELD if name != "events" and clip[name] is not None}
-        return replace(clip, **{name: torch.as_tensor(backend.put(array)) for name, array in arrays.items()})
+        return clip.with_arrays(lambda array: torch.as_tensor(backend.put(array)))
 
     def __iter__(self) -> Iterator[Clip]:
         worker = get_worker_info()

@@ -18,7 +18,7 @@ from synth.workers import Machine
 from synth_core.clip import ATTRIBUTES, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.events import field_names
-from synth_core.files import written_atomically
+from synth_core.files import holds_files, written_atomically
 
 log = logging.getLogger("synth")
 
@@ -38,8 +38,9 @@ def _export_body(folder: Path | None, out: Path, overwrite: bool) -> None:
 def _write_npz(out: Path, job: Job, clip: Clip) -> None:
     arrays = {name: clip[name] for name in (*ATTRIBUTES, *PATH_OF_FIELD) if name != "events" and clip[name] is not None}
     arrays |= {} if clip.events is None else {name: clip.events[name] for name in field_names(clip.events)}
+    arrays["params"] = json.dumps(clip.params)
     with written_atomically(clip_path(out, *job).with_suffix(".npz")) as partial:
-        np.savez(partial, **arrays | {"params": json.dumps(clip.params)})
+        np.savez(partial, **arrays)
 
 
 def _write_aedat4(out: Path, job: Job, clip: Clip) -> None:
@@ -77,12 +78,9 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
     note = json.dumps(
         {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}, indent=1
     )
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        # Files of another export would be left among the new ones.
-        if not (overwrite and (out / _NOTE).is_file() and (out / _NOTE).read_text() == note):
-            raise SynthError(
-                f"{out} is not empty. Choose a new folder, or pass --overwrite to write this same export again."
-            )
+    # Files of another export would be left among the new ones.
+    if holds_files(out) and not (overwrite and (out / _NOTE).is_file() and (out / _NOTE).read_text() == note):
+        raise SynthError(f"{out} is not empty. Choose a new folder, or pass --overwrite to repeat this same export.")
     with written_atomically(out / _NOTE) as partial:
         partial.write_text(note)
     jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]

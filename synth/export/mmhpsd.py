@@ -55,7 +55,7 @@ def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
     transl = (clip.joints3d[:, 0] - body.joints[0]).astype(np.float32)
     joints2d = np.dstack([views.to_pixels(clip.joints3d), clip.joints3d[..., 2]]).astype(np.float32)
     active_cells = []
-    for frame in frames:
+    for frame in range(len(frames)):
         maps = cv2.initUndistortRectifyMap(clip.K[frame], clip.distortion[frame], None, layout.K, _SIZE, cv2.CV_32FC1)
         _save(layout.gray_path(out, name, frame), cv2.remap(clip.gray[frame], *maps, cv2.INTER_LINEAR))
         if frame < len(bins):
@@ -85,6 +85,6 @@ def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
 def make_writer(clip_config: dict[str, Any], model: BodyModel) -> Callable[[Path, Job, Clip], bool]:
     if clip_config["frames"] <= layout.INTERVALS:
         raise SynthError(
-            f"EventHPE's loader takes clips of {layout.INTERVALS + 1} frames or more, and these have {clip_config['frames']}."
+            f"EventHPE's loader needs {layout.INTERVALS + 1} frames a clip, and these have {clip_config['frames']}."
         )
     return functools.partial(_write, model)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import roma
 import torch
+from scipy.spatial.transform import Rotation
 
 from emulators.formats import open_stream
 from emulators.recorded_frames import is_clip, recorded_frames
@@ -133,16 +133,16 @@ def _read_start(path: Path, body: BodyModel) -> Batch:
         ) from None
     if digest not in ("", body.digest) or (not digest and betas.any() and body.name == OPEN_BODY_NAME):
         raise SynthError(
-            f"The betas in {path} are not known to be those of {body.name}. Give their SMPL file as --body-model, or set "
-            f"them to zero. If they are this model's, store body_model_sha256={body.digest!r} beside them."
+            f"The betas in {path} are not known to be those of {body.name}. Give their SMPL file as --body-model, "
+            f"or set them to zero. If they are this model's, store body_model_sha256={body.digest!r} beside them."
         )
     pelvis = transl + body.shaped(betas).joints[0]
     if not np.isfinite([*pose, *pelvis]).all() or not 0.2 < pelvis[2] < 100:
         raise SynthError(
             f"{path} must be finite and in the camera's frame, in metres with z forwards. Its pelvis is at {pelvis}."
         )
-    betas, pose, pelvis = (torch.tensor(array, dtype=torch.float32) for array in (betas, pose, pelvis))
-    return {"betas": betas, "rotations": roma.rotvec_to_rotmat(pose.reshape(24, 3)), "pelvis": pelvis}
+    arrays = {"betas": betas, "rotations": Rotation.from_rotvec(pose.reshape(24, 3)).as_matrix(), "pelvis": pelvis}
+    return {name: torch.tensor(array, dtype=torch.float32) for name, array in arrays.items()}
 
 
 def _start_finder(
@@ -150,7 +150,7 @@ def _start_finder(
 ) -> Callable[[np.ndarray, tuple[int, int]], Batch]:
     if request.start is None:
         raise SynthError(
-            "EventHPE needs the first pose. Give --start, with a run of `synth train start-pose` or a .npz of SMPL parameters."
+            "EventHPE needs the first pose. Give --start, with a run of `start-pose` or a .npz of SMPL parameters."
         )
     if request.start.suffix.lower() == ".npz":
         given = _read_start(request.start, body)

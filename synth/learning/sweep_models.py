@@ -13,7 +13,8 @@ from training.trainer import torch_device
 
 
 def trained_model(folder: Path) -> Model:
-    run, bodies = load_run(folder), []
+    run = load_run(folder)
+    bodies: list[str] = []
     task = run.task.to(torch_device("auto"))
 
     def score(clips: list[Clip], body: BodyModel) -> Scores:

@@ -137,7 +137,7 @@ def train(request: Request) -> None:
         _check_same_input(task, flow)
         _load_weights(task, flow, "flownet")
         lightning.seed_everything(config.train.seed, verbose=False)
-    fit(task, config.train, data, mixed and mixed.train, request.out)
+    fit(task, config.train, data, mixed.train if mixed else None, request.out)
 
 
 def _check_same_input(task: Task, flow: Run) -> None:

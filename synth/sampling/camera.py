@@ -70,7 +70,7 @@ def _swing(draws: Draws, name: str, size: float, peak_speed: float) -> tuple[flo
 def _shaken(wave: Wave, rng: np.random.Generator, size: float) -> Wave:
     if size == 0:
         return wave
-    hertz = np.exp(np.linspace(*np.log(_SHAKE_HZ), 7)[:-1] + rng.random(6) * np.ptp(np.log(_SHAKE_HZ)) / 6)
+    hertz = _SHAKE_HZ[0] * (_SHAKE_HZ[1] / _SHAKE_HZ[0]) ** ((np.arange(6) + rng.random(6)) / 6)
     sizes = size / hertz / (1 / hertz).sum()
     return wave.plus(*zip(sizes, 2 * np.pi * hertz, rng.uniform(0, 2 * np.pi, 6)))
 

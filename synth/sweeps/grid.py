@@ -61,10 +61,10 @@ def make_cells(axes: Axes, layers: Sequence[Mapping[str, Any]]) -> list[Cell]:
         raise SynthError(f"The grid has {count:,} cells, and the limit is {MOST_CELLS:,}.")
     cells = []
     for number, chosen in enumerate(itertools.product(*axes.values())):
-        config = make_config(*layers, values := dict(zip(axes, chosen)))
+        config = make_config(*layers, setting := dict(zip(axes, chosen)))
         if "camera.speed" in axes and "camera.path" not in axes and not config.camera.file:
             if not (moving := [path for path in config.camera.path if path != "static"]):
                 raise SynthError("camera.speed does nothing to a static camera. Set camera.path to one that moves.")
             config = make_config(config, {"camera.path": moving})
-        cells.append(Cell(number, values, config))
+        cells.append(Cell(number, setting, config))
     return cells

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import json
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -30,11 +29,11 @@ from synth.sweeps.models import DATA, Model
 from synth.sweeps.report import cell_folder, write_report
 from synth.workers import open_workers
 from synth_core.backend import get_backend, to_numpy
-from synth_core.clip import PATH_OF_FIELD, Clip
+from synth_core.clip import Clip
 from synth_core.draws import stable_hash
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
-from synth_core.files import PARTIAL_PREFIX, written_atomically
+from synth_core.files import holds_files, written_atomically
 
 log = logging.getLogger("synth")
 
@@ -55,10 +54,7 @@ def _variant_maker(
         return [SceneSampler(plans[cell][0], library) for cell in cells]
 
     def on_host(clip: Clip) -> Clip:
-        made = {name: clip[name] for name in PATH_OF_FIELD if clip[name] is not None}
-        return replace(
-            clip, **{name: (events_to_host if name == "events" else to_numpy)(value) for name, value in made.items()}
-        )
+        return replace(clip.with_arrays(to_numpy), events=None if clip.events is None else events_to_host(clip.events))
 
     def make(task: Task) -> tuple[Task, list[Clip]]:
         samples = [sampler.sample("test", task[1]) for sampler in samplers(task[0])]
@@ -129,13 +125,9 @@ def _claim(folder: Path, description: dict[str, Any]) -> None:
         changed = [f"other {key}" for key in ("axes", "models", "keep") if old[key] != description[key]]
         if changed := changed or next(filter(None, map(differences, old["cells"], description["cells"])), []):
             raise SynthError(
-                f"{folder} holds a sweep with {', '.join(changed[:4])}. Use the same command to finish it, or another --out."
+                f"{folder} holds a sweep with {', '.join(changed[:4])}. Repeat its command, or use another --out."
             )
-    elif (
-        not path.is_file()
-        and folder.exists()
-        and (not folder.is_dir() or any(not n.startswith(PARTIAL_PREFIX) for n in os.listdir(folder)))
-    ):
+    elif not path.is_file() and holds_files(folder):
         raise SynthError(f"{folder} holds other files. --out takes a new or empty folder, or a sweep to finish.")
     with written_atomically(path) as partial:
         partial.write_text(json.dumps(description))
@@ -143,7 +135,8 @@ def _claim(folder: Path, description: dict[str, Any]) -> None:
 
 def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
     """All before any work starts, so that a bad value in the last cell stops nothing halfway."""
-    samplers, libraries = {}, {}
+    samplers = {}
+    libraries: dict[str, MotionLibrary] = {}
     for cell in cells:
         key = repr((cell.config.motion, cell.config.split, cell.config.clip.duration_s))
         samplers[cell.number] = sampler = open_sampler(cell.config, libraries.get(key))

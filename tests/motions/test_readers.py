@@ -131,7 +131,7 @@ def test_files_as_people_save_them(tmp_path, change):
 
 def test_an_unknown_rig_lists_what_is_missing_and_takes_a_mapping(tmp_path):
     path = written(tmp_path / "a.bvh", rigs.bvh_text(lambda name: name.replace("LeftForeArm", "Coude")))
-    with pytest.raises(SynthError, match="left_elbow.*Coude"):
+    with pytest.raises(SynthError, match=r"left_elbow.*Coude"):
         read(path)
     assert (
         angle_deg(limb_vectors(played(read(path, joints={"left_elbow": "Coude"})).joints), rigs.limb_directions()).max()

@@ -42,11 +42,20 @@ def wait_for_a_clip(folder, process):
 
 def test_the_file_is_as_documented(dataset):
     expected = {
-        "t_us": ("int64", 17), "gray": ("uint8", 17, 64, 64), "silhouette": ("uint8", 17, 64, 64), "flow": ("float16", 16, 64, 64, 2),
-        "flow_valid": ("uint8", 16, 64, 64), "body/betas": ("float32", 10), "body/pose": ("float32", 17, 24, 3),
-        "body/transl": ("float32", 17, 3), "joints3d": ("float32", 17, 24, 3), "joints2d": ("float32", 17, 24, 2),
-        "camera/K": ("float32", 17, 3, 3), "camera/T_camera_world": ("float32", 17, 4, 4), "ms_to_idx": ("uint64", 1068),
-    }  # fmt: skip
+        "t_us": ("int64", 17),
+        "gray": ("uint8", 17, 64, 64),
+        "silhouette": ("uint8", 17, 64, 64),
+        "flow": ("float16", 16, 64, 64, 2),
+        "flow_valid": ("uint8", 16, 64, 64),
+        "body/betas": ("float32", 10),
+        "body/pose": ("float32", 17, 24, 3),
+        "body/transl": ("float32", 17, 3),
+        "joints3d": ("float32", 17, 24, 3),
+        "joints2d": ("float32", 17, 24, 2),
+        "camera/K": ("float32", 17, 3, 3),
+        "camera/T_camera_world": ("float32", 17, 4, 4),
+        "ms_to_idx": ("uint64", 1068),
+    }
     clip = synth.open(dataset)[0]
     with h5py.File(dataset / "train" / "000" / "000000.h5") as file:
         assert {name: (file[name].dtype.name, *file[name].shape) for name in expected} == expected

@@ -15,7 +15,7 @@ _PARENTS = PARENTS.tolist()
 
 
 def pose_labels(clip: Clip, frames: slice) -> Batch:
-    """`rotations` (F, 24, 3, 3), each against its parent and the pelvis's against that frame's camera; `pelvis`; `betas`."""
+    """`rotations` (F, 24, 3, 3), each against its parent or that frame's camera; `pelvis`; `betas`."""
     pose, T_camera_world, joints = (
         torch.as_tensor(array[frames]).float() for array in (clip.pose, clip.T_camera_world, clip.joints3d)
     )

@@ -36,7 +36,8 @@ class FlowNet(nn.Module):
         unit_px, skips = events.shape[-1] / 48, [channels_last(events)]
         for stage in self.down:
             skips.append(stage(skips[-1]))
-        features, flows = skips[-1] + self.middle(skips[-1]), []
+        features = skips[-1] + self.middle(skips[-1])
+        flows: list[Tensor] = []
         for stage, head in zip(self.up, self.heads):
             coarser = [flow.to(features.dtype) / unit_px for flow in flows[-1:]]
             features = stage(torch.cat([features, skips.pop(), *coarser], 1))

@@ -66,27 +66,28 @@ class Guide(nn.Module):
         self.summary = nn.Sequential(nn.Linear(_WIDTH, _CONTEXT), nn.Flatten())
         self.mix = nn.Sequential(nn.Linear(24 * (_CONTEXT + 12) + 5, hidden), nn.LayerNorm(hidden), nn.GELU())
         self.context = nn.Linear(hidden, 24 * _CONTEXT)
-        self.turn = nn.Sequential(nn.Linear(_WIDTH + _CONTEXT, _WIDTH), nn.GELU(), nn.Linear(_WIDTH, 3 + 2 + 2))
-        nn.init.zeros_(self.turn[-1].weight)
-        nn.init.zeros_(self.turn[-1].bias)
+        last = nn.Linear(_WIDTH, 3 + 2 + 2)
+        self.turn = nn.Sequential(nn.Linear(_WIDTH + _CONTEXT, _WIDTH), nn.GELU(), last)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
 
     def read(self, sight: Sight) -> tuple[Tensor, Tensor]:
         """Each part's features, and the GRU's input."""
         parts = nn.functional.gelu(self.part(sight.parts) + self.identities)
         return parts, self.mix(torch.cat([self.summary(parts), sight.pose], 1))
 
-    def steer(self, sight: Sight, parts: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Changes to add to the GRU's own: of the pelvis (B, 3), and of each joint's rotation in 6D (B, 144)."""
+    def steer(self, sight: Sight, parts: Tensor, state: Tensor) -> Tensor:
+        """Changes to add to the GRU's own: 3 of the pelvis, then 6 of each joint's rotation."""
         return _as_deltas(
             sight, self.turn(torch.cat([parts, self.context(state).unflatten(1, (24, _CONTEXT))], -1)).float()
         )
 
 
 @full_precision
-def _as_deltas(sight: Sight, outputs: Tensor) -> tuple[Tensor, Tensor]:
+def _as_deltas(sight: Sight, outputs: Tensor) -> Tensor:
     turns, nudges, trust = outputs.split([3, 2, 2], -1)
     spins = 0.1 * turns + trust[..., :1] * sight.spins
     against_parent = torch.cat([spins[:, :1], spins[:, 1:] - spins[:, PARENTS[1:]]], 1)
     x, y, z = (sight.R_camera_parent * against_parent[..., None]).sum(-2).unbind(-1)
     shift_m = trust[..., 1:].mean(1) * sight.shift_m + nn.functional.pad(0.1 * nudges.mean(1), (0, 1))
-    return shift_m, torch.stack([0 * x, z, -y, -z, 0 * x, x], -1).flatten(1)
+    return torch.cat([shift_m, torch.stack([0 * x, z, -y, -z, 0 * x, x], -1).flatten(1)], 1)

@@ -43,16 +43,12 @@ def _network(channels: int, width: int, quick: bool) -> nn.Sequential:
         nonlocal channels
         for _ in range(count):
             options: dict[str, Any] = {"kernel_size": 3, "padding": dilation, "dilation": dilation, "bias": False}
-            kind, more = (
-                (nn.ConvTranspose2d, {"stride": 2, "output_padding": 1}) if grow else (nn.Conv2d, {"stride": stride})
-            )
-            layers.extend(
-                [
-                    convolution := kind(channels, outputs, **options, **more),
-                    *[nn.BatchNorm2d(outputs)] * quick,
-                    nn.ReLU(True),
-                ]
-            )
+            convolution: nn.Conv2d | nn.ConvTranspose2d
+            if grow:
+                convolution = nn.ConvTranspose2d(channels, outputs, stride=2, output_padding=1, **options)
+            else:
+                convolution = nn.Conv2d(channels, outputs, stride=stride, **options)
+            layers.extend([convolution, *[nn.BatchNorm2d(outputs)] * quick, nn.ReLU(True)])
             nn.init.kaiming_normal_(convolution.weight)
             channels = outputs
 

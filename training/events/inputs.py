@@ -132,14 +132,16 @@ def event_frames(clip: Clip, config: EventInputConfig, intervals: slice) -> Buff
     frames = clip.event_frames[intervals]
     if config.polarity or frames.shape[1] % config.bins:
         raise SynthError(
-            f"This dataset's events come in {frames.shape[1]} bins with no polarity. Set model.bins and model.polarity to fit."
+            f"This dataset has {frames.shape[1]} bins with no polarity. Set model.bins and model.polarity to fit."
         )
     return frames.reshape(len(frames), config.bins, -1, *frames.shape[2:]).any(2).astype(np.uint8)
 
 
 def mirrored_images(example: Batch, side_px: int) -> Batch:
     """Left and right swapped, in the images, the flow and the intrinsics."""
-    flipped = {key: example[key].flip(-1) for key in ("events", "counts", "flow", "gray", "body") if key in example}
+    flipped: Batch = {
+        key: example[key].flip(-1) for key in ("events", "counts", "flow", "gray", "body") if key in example
+    }
     if "flow" in flipped:
         flipped["flow"][:, 0] *= -1
     if "K" in example:

@@ -67,7 +67,8 @@ class ShapeTask(FlowNetUser):
         return example | {"start_rotations": rotations, "start_pelvis": pelvis}
 
     def track(self, events: Tensor, flow: Tensor | None, start: Batch, K: Tensor) -> Pose:
-        return start["betas"], *self.network(events, flow, start, K, self.body)
+        rotations, pelvis = self.network(events, flow, start, K, self.body)
+        return start["betas"], rotations, pelvis
 
     @staticmethod
     def _start(batch: Batch, prefix: str = "start") -> Batch:

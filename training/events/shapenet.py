@@ -68,7 +68,7 @@ class ShapeNet(nn.Module):
             flow = images.new_zeros(1).expand(*shape, 2, side_px, side_px) if flow is None else flow
         rotations, pelvis, state = [start["rotations"]], [start["pelvis"]], None
         for step in range(shape[1]):
-            inputs, shift_m, turns = features[step], 0, 0
+            inputs = features[step]
             if self.guide and flow is not None:
                 sight = look(
                     body,
@@ -82,11 +82,11 @@ class ShapeNet(nn.Module):
                 parts, summary = self.guide.read(sight)
                 inputs = torch.cat([inputs, summary], 1)
             state = self.gru(inputs, state)
-            if self.guide:
-                shift_m, turns = self.guide.steer(sight, parts, state)
             deltas = _DELTA_SCALE * self.head(state).float()
-            rotations.append(_turned(rotations[-1], deltas[:, 3:] + turns))
-            pelvis.append(pelvis[-1] + deltas[:, :3] + shift_m)
+            if self.guide:
+                deltas = deltas + self.guide.steer(sight, parts, state)
+            rotations.append(_turned(rotations[-1], deltas[:, 3:]))
+            pelvis.append(pelvis[-1] + deltas[:, :3])
         return torch.stack(rotations[1:], 1), torch.stack(pelvis[1:], 1)
 
 

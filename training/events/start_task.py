@@ -1,4 +1,4 @@
-"""The start pose from a single frame: one small network finds the person, and another reads pose and shape from a crop."""
+"""The start pose from a single frame: one network finds the person, and another reads pose and shape from a crop."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Literal

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import roma
@@ -34,7 +35,7 @@ def intervals(blocks: Iterable[np.ndarray], start_us: int, interval_us: int) -> 
         t_us, first = np.ascontiguousarray(events["t"]), 0
         if np.diff(t_us, prepend=end_us).max() > _LONGEST_SILENCE_US:
             raise SynthError(
-                f"The recording is silent for over {_LONGEST_SILENCE_US // 60_000_000} minutes. Check its times, or cut it there."
+                f"The recording has a gap of over {_LONGEST_SILENCE_US / 1e6:g} s. Check its times, or cut it there."
             )
         while t_us[-1] >= end_us:
             last = int(np.searchsorted(t_us, end_us))
@@ -92,7 +93,7 @@ def track(
 
     write_video(paths[1], pictures(), 1e6 / interval_us)
     pose, transl, joints3d = map(np.concatenate, zip(*poses))
-    arrays = {
+    arrays: dict[str, Any] = {
         "t_us": start_us + interval_us * np.arange(len(pose)),
         "betas": to_numpy(start["betas"][0]),
         "pose": pose,
@@ -101,4 +102,4 @@ def track(
     with written_atomically(paths[0]) as partial:
         np.savez(
             partial, **arrays, joints3d=joints3d, K=view.source_K, body_model=body.name, body_model_sha256=body.digest
-        )  # type: ignore[arg-type]
+        )

@@ -1,4 +1,4 @@
-"""The MMHPSD dataset of EventHPE's authors, and our exports in its layout. Its pickles are read without running them."""
+"""The MMHPSD dataset of EventHPE's authors, and our exports in its layout. No code in its pickles is run."""
 
 import json
 from collections.abc import Collection
@@ -70,7 +70,7 @@ class _Reader:
         frames, count = range(first, first + INTERVALS + 1), INTERVALS + 1
         poses = [_read_pose(pose_path(self.root, recording, frame)) for frame in frames]
         betas, pose, transl, joints3d, joints2d = map(np.stack, zip(*poses))
-        images = {}
+        images: dict[str, Any] = {}
         if "events" in self.fields:
             images["event_frames"] = np.stack([_read_bins(events_path(self.root, recording, f)) for f in frames[:-1]])
         if "gray" in self.fields:

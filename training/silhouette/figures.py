@@ -13,7 +13,9 @@ from training.runs import CURVES_FILE, Run
 from training.silhouette.task import SilhouetteTask
 from training.task import Batch
 
-_PYRAMID_M = 0.35 * np.array([[0, 0, 0], [1, 1, 2], [1, -1, 2], [0, 0, 0], [-1, 1, 2], [-1, -1, 2], [0, 0, 0], [1, 1, 2], [-1, 1, 2], [-1, -1, 2], [1, -1, 2]]) / 2  # fmt: skip
+_PYRAMID_M = (
+    0.17 * np.array([[0, 0, 0], [1, 1, 2], [1, -1, 2], [-1, -1, 2], [-1, 1, 2]])[[0, 1, 2, 0, 3, 4, 1, 0, 4, 3, 2]]
+)
 
 
 def _cameras(task: SilhouetteTask, batch: Batch) -> Figure:

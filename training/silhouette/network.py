@@ -22,6 +22,7 @@ class SilhouetteConfig(Settings):
     )
     frames: int = Field(10, ge=1, description="in a sequence")
     bidirectional: bool = Field(False, description="let the LSTMs see later frames too, unlike the paper's")
+    residual: bool = Field(False, description="add each LSTM's input to its output, unlike the paper")
     backbone: str | None = Field(None, description="a timm model, in place of the paper's convolutions")
     pretrained: bool = Field(False, description="download that backbone's ImageNet weights")
 
@@ -41,6 +42,7 @@ class SilhouetteNet(nn.Module):
             for a, b in ((features, 2 * hidden), (2 * hidden, hidden))
         ]
         self.encoder = nn.Sequential(encoder, *dense[0], *dense[1])
+        self._copies = directions * config.residual
         count = {"branch": 2, "shared": 1, "no-lstm": 0}[config.variant]
         self.lstms = nn.ModuleList(
             nn.LSTM(hidden, hidden, batch_first=True, bidirectional=config.bidirectional) for _ in range(count)
@@ -52,5 +54,6 @@ class SilhouetteNet(nn.Module):
     def forward(self, masks: Tensor) -> Tensor:
         """(B, T, 100, 100) uint8 to (B, T, 37)."""
         features = self.encoder(channels_last(masks.flatten(0, 1)[:, None]) / 255).unflatten(0, masks.shape[:2])
-        states = [lstm(features)[0] for lstm in self.lstms] or [features]
+        skipped = features.repeat(1, 1, self._copies) if self._copies else 0
+        states = [lstm(features)[0] + skipped for lstm in self.lstms] or [features]
         return torch.cat([self.heads[0](states[0]), self.heads[1](states[-1])], -1).float()

@@ -4,6 +4,7 @@ import csv
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,10 +39,11 @@ _LEAST_SHOWN_PX = 400
 def _estimate(
     task: SilhouetteTask, masks: np.ndarray, centroids: np.ndarray, lens: Lens
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The 23 numbers and the joints in the camera's frame. The waist is found by aiming at the centroid, and correcting."""
-    waists, repeated = centroids, [np.broadcast_to(array, (len(masks), *array.shape)) for array in lens]
+    """The 23 numbers and the joints in the camera's frame. It aims at the centroid, and corrects towards the waist."""
+    K, distortion = (np.broadcast_to(array, (len(masks), *array.shape)) for array in lens)
+    waists = centroids
     for _ in range(_AIMING_ROUNDS):
-        views = aim_at(masks, *repeated, waists)
+        views = aim_at(masks, K, distortion, waists)
         outputs = task(torch.from_numpy(views.masks)[None].to(task.mean_outputs.device))
         values = task.decoded(outputs, torch.full((len(masks),), views.zoom))
         joints = task.skeletons(values) @ views.R_camera_virtual.swapaxes(1, 2)
@@ -56,7 +58,7 @@ def predict(task: SilhouetteTask, frames: Iterable[TimedMask], lens: Lens, value
     """A frame with no person gets a row with no values."""
     frames = iter(frames)
 
-    def pictures(writer: "csv._writer") -> Iterator[np.ndarray]:
+    def pictures(writer: Any) -> Iterator[np.ndarray]:
         numbers = itertools.count()
         while window := list(itertools.islice(frames, task.config.frames)):
             rays = [body_rays(mask, *lens) for mask, _, _ in window]
