@@ -40,19 +40,17 @@ finally:
 
 
 def test_a_node_that_dies_midway_changes_nothing(tmp_path):
-    environment = os.environ | {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }  # loopback only
+    alone = synth.generate(CONFIG | {"workers": 1}, tmp_path / "alone")  # First, so the nodes find compiled kernels.
+    loopback_only = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     result = subprocess.run(
         [sys.executable, "-c", PROGRAM, tmp_path, repr(CONFIG)],
-        env=environment,
+        env=os.environ | loopback_only,
         capture_output=True,
         text=True,
         timeout=240,
     )
     assert result.returncode == 0, result.stderr[-3000:]
-    assert clip_files(tmp_path / "data") == clip_files(synth.generate(CONFIG | {"workers": 1}, tmp_path / "alone"))
+    assert clip_files(tmp_path / "data") == clip_files(alone)
     assert len((tmp_path / "sweep" / "results.csv").read_text().splitlines()) == 5
 
 
