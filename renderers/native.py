@@ -1,24 +1,35 @@
 """The native renderer: linear radiance, with no OpenGL."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
-from motions.body import Poses
+from motions.body import BodyModel, Poses
 from motions.joints import JOINT, LIMB_ENDS, LIMB_STARTS
 from renderers.cameras import Views
 from renderers.clothing import BODY_TEXEL_M, body_uv, paint_outfit
 from renderers.kernels import cpu, shading
+from renderers.kernels.optics import NEAR_M
 from renderers.scene import Scene, box_rectangles
 from renderers.stage import Stage
 from renderers.textures import build_pyramids, light_surfaces, paint_surfaces
-from synth_core.backend import CPU, Backend, Buffer
+from synth_core.backend import Backend, Buffer
 
 # The capsules that stand in for the body in its shadow: limbs, feet, the two halves of the torso, and the head.
 _CAPSULE_STARTS = [*LIMB_STARTS, *(JOINT[n] for n in ("left_ankle", "right_ankle", "pelvis", "spine2", "neck"))]
 _CAPSULE_ENDS = [*LIMB_ENDS, *(JOINT[n] for n in ("left_foot", "right_foot", "spine2", "neck", "head"))]
 _CAPSULE_RADII_M = np.array([0.11, 0.11, 0.08, 0.08, 0.07, 0.07, 0.06, 0.06, 0.08, 0.08, 0.2, 0.2, 0.14])
 _PENUMBRA_PER_M = 0.06
+_SKIN_REACH_M = 0.5  # No vertex is further from the nearest joint.
+
+
+@functools.lru_cache(maxsize=2)
+def _face_records(model: BodyModel) -> np.ndarray:
+    records = np.zeros((len(model.faces), 2, 4), np.int32)
+    uv = np.round(body_uv(model).clip(0, 1).swapaxes(1, 2) * shading.UV_STEPS).astype(np.uint16, order="C")
+    records[:, 0, :3], records[:, 1, :3] = model.faces, uv.view(np.int32)[..., 0]
+    return records.reshape(-1)
 
 
 class NativeRenderer:
@@ -29,8 +40,9 @@ class NativeRenderer:
         self._stage = Stage(body, scene.boxes, backend, looks.lighting.table)
         images = [*light_surfaces(scene, paint_surfaces(scene)), paint_outfit(body.model, looks.outfit)]
         self._texels, self._textures = map(backend.put, build_pyramids(images))
-        self._face_uv = backend.put(body_uv(body.model).reshape(-1, 3))
-        self._sample_offsets = backend.put(shading.SAMPLE_OFFSETS * np.float32(scene.aperture))
+        self._faces, self._face_bits = backend.put(_face_records(body.model)), len(body.model.faces).bit_length()
+        offsets = shading.SAMPLE_OFFSETS * scene.aperture
+        self._sample_offsets = backend.put(np.hstack([offsets, offsets + [[1], [0]]]).astype(np.float32))
         self._floor = box_rectangles(scene.boxes)[0]
         self._floor_m = np.linalg.norm(self._floor[1:], axis=1)
         self._scratch: tuple[Buffer, ...] = ()
@@ -50,20 +62,15 @@ class NativeRenderer:
 
     def _render_on_cpu(self, shot: shading.Shot, poses: Poses, views: Views) -> None:
         _, rows, columns = shot.frames.shape
-        self._scratch = self._scratch or (
-            CPU.zeros((4 * shading.SAMPLES * rows * columns,), np.float32),
-            np.zeros(rows * columns, np.uint8),
-            *CPU.zeros((2, 3, columns), np.float32),
-        )
+        self._scratch = self._scratch or cpu.make_scratch(rows, columns)
         projections, no_backdrop = views.projections, self._backdrop[:0]
         is_still = len(projections) > 2 and (projections == projections[0]).all()
         if is_still and (projections[0] != self._backdrop_projection).any():
-            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(
-                corners=shot.corners[:, :0].copy(), shadow_depth=np.float32(0)
-            )
-            cpu.render(empty, *self._scratch, no_backdrop)
+            empty = self._shot(poses[:1], views[:1], np.ones(1))._replace(shadow_depth=np.float32(0))
+            cpu.render_room(empty, self._scratch, no_backdrop)
             self._backdrop, self._backdrop_projection = empty.frames[0], projections[0]
-        cpu.render(shot, *self._scratch, self._backdrop if is_still else no_backdrop)
+        cpu.render_room(shot, self._scratch, self._backdrop if is_still else no_backdrop)
+        cpu.render_body(shot, self._scratch)
 
     def _render_on_gpu(self, shot: shading.Shot) -> None:
         from renderers.kernels import gpu
@@ -72,7 +79,7 @@ class NativeRenderer:
         frames, rows, columns = shape = tuple(shot.frames.shape)
         if not self._scratch or len(self._scratch[0]) < frames:
             self._scratch = (
-                self._backend.zeros((*shape, shading.SAMPLES), np.int64),
+                self._backend.zeros((*shape, shading.SAMPLES), np.int32),
                 self._backend.zeros(shape, np.uint8),
             )
         job = gpu.Sampled(shot, *self._scratch)
@@ -87,15 +94,20 @@ class NativeRenderer:
         up_in_pixels = (views.T_camera_world[:, None, :3, 1] @ np.linalg.inv(views.K))[:, 0]
         floor_form = -up_in_pixels / views.positions[:, 1:2]
         shadows, bounds = self._shadows(poses, views)
+        depths_m = views.to_camera(poses.joints)[..., 2].clip(NEAR_M)
+        farthest_w = 1 / (depths_m.max(1) + _SKIN_REACH_M)
+        steps_per_w = 2 ** (31 - self._face_bits) / (1 / (depths_m.min(1) - _SKIN_REACH_M).clip(NEAR_M) - farthest_w)
+        per_frame = np.column_stack([gains, body_level, floor_form, bounds, farthest_w, steps_per_w])
         return shading.Shot(
             boxes=self._stage.view_boxes(views, scene.aperture),
             texels=self._texels,
             textures=self._textures,
             vertices=self._stage.project_body(poses, views),
             corners=self._stage.model["corners"],
-            face_uv=self._face_uv,
+            faces=self._faces,
+            face_bits=np.int32(self._face_bits),
             sample_offsets=self._sample_offsets,
-            per_frame=put(np.column_stack([gains, body_level, floor_form, bounds]).astype(np.float32)),
+            per_frame=put(per_frame.astype(np.float32)),
             shadows=put(shadows.astype(np.float32)),
             floor_m=put(self._floor_m.astype(np.float32)),
             shadow_depth=np.float32(scene.looks.lighting.shadow_depth),

@@ -77,7 +77,7 @@ class Stage:
             transforms=backend.put(frames_last(np.concatenate([poses.rotations, shifts], -1))),
             projections=backend.put(frames_last(views.projections[frames])),
             lens=lens_of(views),
-            vertices=backend.empty((len(frames), 4, len(self._rest)), np.float32),
+            vertices=backend.empty((len(frames), 4 * len(self._rest)), np.float32),
         )
 
     def project_body(self, poses: Poses, views: Views) -> Buffer:

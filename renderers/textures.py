@@ -11,6 +11,7 @@ from renderers.scene import Scene, box_rectangles
 _SIZE_STEP = 1 << (TEXTURE_LEVELS - 1)
 _LARGEST_SIDE = 2048
 _LIGHT_PROBES = 32
+_HALVING = np.array([-1, 8, 18, 8, -1]) / 32  # As sharp as the mean of two texels, and centred on one.
 
 
 def paint_surfaces(scene: Scene) -> list[np.ndarray]:
@@ -41,15 +42,14 @@ def light_surfaces(scene: Scene, albedos: list[np.ndarray]) -> list[np.ndarray]:
 def build_pyramids(images: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """`texels` and `textures`, as `sample_texture` reads them."""
     starts = np.cumsum([0] + [2 * image.size for image in images])
-    texels = np.zeros((starts[-1], 2), np.uint16)
+    texels = np.zeros((starts[-1] + 1, 2), np.int32)
     for start, image in zip(starts, images):
-        height, width = image.shape
-        stack = texels[start : start + 2 * image.size].reshape(2 * height, width, 2)
-        level = cv2.multiply(image, TEXEL_WHITE, dtype=cv2.CV_16U)
-        for _ in range(TEXTURE_LEVELS):
-            rows, columns = level.shape
-            area = stack[2 * (height - rows) :][:rows, :columns]
-            area[..., 0], area[:, :-1, 1] = level, level[:, 1:]
-            level = cv2.resize(level, (max(1, columns // 2), max(1, rows // 2)), interpolation=cv2.INTER_AREA)
+        fine = cv2.multiply(image, TEXEL_WHITE, dtype=cv2.CV_16U)
+        for _ in range(TEXTURE_LEVELS - 1):
+            # Coarse texels sit on fine ones, so that the fine grid can hold the coarse level exactly.
+            coarse = np.ascontiguousarray(cv2.sepFilter2D(fine, -1, _HALVING, _HALVING)[::2, ::2])
+            level = texels[start + fine.size :][: fine.size].reshape(*fine.shape, 2)
+            cpu.pack_level(fine, cv2.copyMakeBorder(coarse, 0, 1, 0, 1, cv2.BORDER_REPLICATE), level)
+            fine = coarse
     table = np.array([(start, *image.shape[::-1]) for start, image in zip(starts, images)], np.int32)
-    return texels.view(np.int32)[:, 0], table
+    return texels.reshape(-1), table

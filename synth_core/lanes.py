@@ -2,12 +2,12 @@
 
 A rule is ordinary scalar code that uses arithmetic, comparisons, `min`, `max`, `abs` and the functions below, and that
 branches on per-item values only through `select` and `any_lane`. A GPU thread calls it with one index. A CPU loop calls
-it with `run(start)` or `wide_run(start)`, 8 or 16 consecutive indices, and everything derived from them becomes an
+it with `run(start)`, 16 consecutive indices, and everything derived from them becomes an
 LLVM vector. Unlike LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -15,8 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
-WIDE_LANES = 16
+LANES = 16
 
 # What a rule's annotations mean: one value on the GPU, several on the CPU.
 Real = Any
@@ -67,6 +66,14 @@ def _pack(builder: Any, values: list[Any]) -> Any:
     for lane, value in enumerate(values):
         vector = builder.insert_element(vector, value, _I32(lane))
     return vector
+
+
+def _unpack(builder: Any, vector: Any) -> list[Any]:
+    """Through memory, which is faster than extracting each lane. The empty assembly keeps LLVM from undoing that."""
+    slot = cgutils.alloca_once_value(builder, vector)
+    first = builder.bitcast(slot, vector.type.element.as_pointer())
+    first = builder.asm(ir.FunctionType(first.type, [first.type]), "", "=r,0", [first], True)
+    return [builder.load(builder.gep(first, [_I32(lane)])) for lane in range(vector.type.count)]
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
@@ -140,14 +147,8 @@ _define_operators()
 
 @intrinsic
 def run(typing: Any, start: Any) -> Any:
-    """The indices start .. start + 7."""
-    return Run(LANES)(types.int64), lambda context, builder, signature, args: args[0]
-
-
-@intrinsic
-def wide_run(typing: Any, start: Any) -> Any:
     """The indices start .. start + 15: one register with AVX-512, and two independent ones without."""
-    return Run(WIDE_LANES)(types.int64), lambda context, builder, signature, args: args[0]
+    return Run(LANES)(types.int64), lambda context, builder, signature, args: args[0]
 
 
 @intrinsic
@@ -189,16 +190,23 @@ def lane_bits(typing: Any, flag: Any) -> Any:
     )
 
 
+def _shuffled(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    """Lanes of `a` and `b`, numbered as if the two were one vector."""
+    chosen = list(lanes)
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(chosen)), chosen))
+
+
 @intrinsic
-def lane_sum(typing: Any, value: Any) -> Any:
+def sums_of_eight(typing: Any, value: Any) -> Any:
+    """In each lane, the sum over its group of eight."""
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         for step in (4, 2, 1):
-            partners = ir.Constant(ir.VectorType(_I32, LANES), [lane ^ step for lane in range(LANES)])
-            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
-        return builder.extract_element(total, _I32(0))
+            total = builder.fadd(total, _shuffled(builder, total, total, (lane ^ step for lane in range(value.count))))
+        return total
 
-    return types.float32(value), lower
+    return value(value), lower
 
 
 @intrinsic
@@ -240,13 +248,15 @@ def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
         axes = [(index_type, values[1])]
     assert len(axes) == array_type.ndim
 
+    axes = [(kind, _unpack(builder, value) if isinstance(kind, Lanes) else value) for kind, value in axes]
+
     def address(lane: int) -> Any:
         indices = []
         for kind, value in axes:
             if isinstance(kind, Run):
                 indices.append(builder.add(value, value.type(lane)))
             elif isinstance(kind, Lanes):
-                indices.append(builder.zext(builder.extract_element(value, _I32(lane)), ir.IntType(64)))
+                indices.append(builder.zext(value[lane], ir.IntType(64)))
             else:
                 indices.append(context.cast(builder, value, kind, types.intp))
         return cgutils.get_item_pointer(context, builder, array_type, array, indices)
@@ -290,6 +300,60 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, index, value), lower
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Four vectors, with each 4x4 block of their lanes transposed."""
+    count = rows[0].type.count
+
+    def zipped(a: Any, b: Any, picks: tuple[int, ...]) -> Any:
+        return _shuffled(builder, a, b, (first + pick for first in range(0, count, 4) for pick in picks))
+
+    halves = [[zipped(a, b, (k, count + k, k + 1, count + k + 1)) for a, b in (rows[:2], rows[2:])] for k in (0, 2)]
+    return [zipped(a, b, (k, k + 1, count + k, count + k + 1)) for a, b in halves for k in (0, 2)]
+
+
+def _quad_pointer(builder: Any, pointer: Any, item: Any) -> Any:
+    return builder.bitcast(pointer, ir.VectorType(_IR_TYPES[item.dtype], 4).as_pointer())
+
+
+@intrinsic
+def load_quad(typing: Any, array: Any, index: Any) -> Any:
+    """The element at `index` and the three after it. For scattered lanes, that costs about as much as one `load`."""
+    item = _item_type(array, index)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        where = _addresses(context, builder, signature.args, args)
+        if isinstance(where, list):
+            parts = [builder.load(_quad_pointer(builder, p, item), align=4) for k in range(4) for p in where[k::4]]
+            while len(parts) > 4:
+                parts = [_shuffled(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2])]
+            values = _transposed(builder, parts)
+        else:
+            values = [builder.load(builder.gep(where, [_I32(k)])) for k in range(4)]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return types.UniTuple(item, 4)(array, index), lower
+
+
+@intrinsic
+def store_quad(typing: Any, array: Any, index: Any, quad: Any) -> Any:
+    """The inverse of `load_quad`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        where, values = _addresses(context, builder, signature.args, args), cgutils.unpack_tuple(builder, args[2])
+        if isinstance(where, list):
+            rows = _transposed(builder, values)
+            for lane, pointer in enumerate(where):
+                block, k = divmod(lane, 4)
+                part = _shuffled(builder, rows[k], rows[k], range(4 * block, 4 * block + 4))
+                builder.store(part, _quad_pointer(builder, pointer, quad.dtype), align=4)
+        else:
+            for k, value in enumerate(values):
+                builder.store(value, builder.gep(where, [_I32(k)]))
+        return context.get_dummy_value()
+
+    return types.void(array, index, quad), lower
 
 
 @intrinsic

@@ -21,7 +21,7 @@ from emulators.kernels.pixel import (
 )
 from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import WIDE_LANES, Index, lane_bits, load, select, store, to_real, wide_run
+from synth_core.lanes import LANES, Index, lane_bits, load, run, select, store, to_real
 
 TILE_PIXELS = 2048  # A tile's state stays in cache while all the block's frames pass over it.
 _COLUMNS = TILE_PIXELS + 80  # Rows that lie a power of two apart would fight over the same cache sets.
@@ -101,8 +101,8 @@ def _drain(block: Block, span_us: tuple[int, int], scratch: Scratch, queued: int
     """Walk the queued pixels to the interval's end. `count` is of the events so far."""
     ordinal, last_key = 0, len(block.keys) - 1
     while queued:
-        for start in range(0, queued, WIDE_LANES):
-            places = wide_run(start)
+        for start in range(0, queued, LANES):
+            places = run(start)
             course, cursor = _course(scratch.courses, places), _cursor(scratch.cursors, places)
             _put(scratch.stops, places, search(course, cursor, to_real(span_us[1] - span_us[0])))
         kept = 0
@@ -135,13 +135,11 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
         for frame in range(len(block.frames)):
             span_us = block.t_us[frame], block.t_us[frame + 1]
             times_us = to_real(span_us[1] - span_us[0]), to_real(span_us[1])
-            for slot in range(0, size - WIDE_LANES + 1, WIDE_LANES):
-                flagged, bad = _advance(
-                    block, frame, times_us, wide_run(first + slot), scratch.advanced, wide_run(slot)
-                )
+            for slot in range(0, size - LANES + 1, LANES):
+                flagged, bad = _advance(block, frame, times_us, run(first + slot), scratch.advanced, run(slot))
                 scratch.flags[slot >> 6] |= flagged << (slot & 63)
                 invalid |= bad
-            for slot in range(size - size % WIDE_LANES, size):
+            for slot in range(size - size % LANES, size):
                 flagged, bad = _advance(block, frame, times_us, first + slot, scratch.advanced, slot)
                 scratch.flags[slot >> 6] |= flagged << (slot & 63)
                 invalid |= bad

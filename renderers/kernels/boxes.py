@@ -92,6 +92,14 @@ def within(extent: Buffer, x: Real, y: Real) -> Flag:
 
 
 @rule
+def near_prop(boxes: BoxViews, frame: int, x: Real, y: Real) -> Flag:
+    near = False
+    for slot in range(1, boxes.extents.shape[1]):
+        near |= within(boxes.extents[frame, slot], x, y)
+    return near
+
+
+@rule
 def linear_form(values: Buffer, first: int, x: Real, y: Real) -> Real:
     return load(values, first) * x + (load(values, first + 1) * y + load(values, first + 2))
 

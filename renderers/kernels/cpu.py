@@ -1,13 +1,50 @@
-"""The CPU's loops. Images are at least eight pixels wide, and a row's last run overlaps the one before it."""
+"""The CPU's loops. Images are at least 16 pixels wide, and a row's last run overlaps the one before it."""
 
+from typing import NamedTuple
+
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float32 as f32
 
 from renderers.kernels import boxes, labels, mesh, optics, shading
-from renderers.kernels.vectors import Vector, row
-from synth_core.backend import Buffer
+from renderers.kernels.vectors import Vector, column, row
+from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import LANES, Flag, Real, any_lane, lane_bits, lane_sum, load, pick, run, select, store, to_real
+from synth_core.lanes import (
+    LANES,
+    any_lane,
+    lane_bits,
+    load,
+    pick,
+    run,
+    select,
+    spread,
+    store,
+    sums_of_eight,
+    to_real,
+)
+
+_BAND_ROWS = 16
+
+
+class Scratch(NamedTuple):
+    keys: Buffer  # (H, 8 W or more) int32, zero before and after
+    touched: Buffer  # (H, W or more) uint8, likewise: set for the first of each pair of pixels that was drawn on
+    pairs: Buffer  # those of one row
+    body: Buffer  # (3, W or more): the sums of a row's samples, zero before and after
+    lookups: Buffer  # (4, 8 W or more)
+
+
+def make_scratch(rows: int, columns: int) -> Scratch:
+    padded = columns - columns % LANES + 2 * LANES
+    samples = shading.SAMPLES * (padded + 2)  # An odd number of cache lines, so that rows do not fight over sets.
+    return Scratch(
+        keys=CPU.zeros((rows, samples), np.int32),
+        touched=np.zeros((rows, padded), np.uint8),
+        pairs=np.zeros(padded, np.int64),
+        body=CPU.zeros((3, padded), np.float32),
+        lookups=CPU.zeros((4, samples), np.float32),
+    )
 
 
 @cpu_kernel
@@ -15,6 +52,16 @@ def project_vertices(job: mesh.Skinning) -> None:
     for frame in range(0, len(job.vertices), LANES):
         for vertex in range(len(job.rest)):
             mesh.project_vertex(job, vertex, run(frame))
+
+
+@cpu_kernel
+def pack_level(fine: Buffer, coarse: Buffer, texels: Buffer) -> None:
+    """`coarse` repeats its last row and column."""
+    for y in range(len(fine)):
+        for x in range(fine.shape[1]):
+            texel = optics.pack_texel(fine, coarse, y, x)
+            store(texels, (y, x, 0), texel)
+            store(texels, (max(y - 1, 0), x, 1), texel)
 
 
 @cpu_kernel
@@ -61,128 +108,140 @@ def _one_triangle(triangles: mesh.Triangle, lane: int) -> mesh.Triangle:
 
 
 @rule
-def _overwrite(samples: Buffer, index: int, where: Flag, value: Real) -> None:
-    """LLVM turns a plain select into a masked store, which takes dozens of cycles on AMD's cores."""
-    kept = select(where, f32(0), load(samples, run(index)))
-    store(samples, run(index), kept + select(where, value, f32(0)))
+def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, scratch: Scratch) -> None:
+    """Two pixels at a time. One loop for rows and columns leaves the CPU one branch to mispredict."""
+    left, keys = triangle.left & ~1, scratch.keys
+    x, y = left, triangle.top
+    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0)))
+    for _ in range((triangle.bottom - triangle.top) * ((triangle.right - left + 1) >> 1)):
+        dx, dy = across + to_real(x - triangle.left), down + to_real(y - triangle.top)
+        samples = y, run(shading.SAMPLES * x)
+        store(keys, samples, max(load(keys, samples), shading.sample_key(shot, frame, triangle, face, dx, dy)))
+        store(scratch.touched, (y, x), 1)
+        wraps = x + 2 >= triangle.right
+        x, y = select(wraps, left, x + 2), y + wraps
 
 
 @rule
-def _draw_triangle(
-    shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, samples: Buffer, touched: Buffer
-) -> None:
-    attributes = shading.face_attributes(shot, frame, face)
-    dy = load(shot.sample_offsets, (1, run(0)))
-    for y in range(triangle.top, triangle.bottom):
-        dx = load(shot.sample_offsets, (0, run(0)))
-        for pixel in range(y * shot.frames.shape[2] + triangle.left, y * shot.frames.shape[2] + triangle.right):
-            inside, w, weights = mesh.hit_triangle(triangle, dx, dy)
-            first = 4 * LANES * pixel
-            inside &= w > load(samples, run(first))
-            values = shading.interpolate(attributes, weights)
-            _overwrite(samples, first, inside, w)
-            _overwrite(samples, first + LANES, inside, values[0])
-            _overwrite(samples, first + 2 * LANES, inside, values[1])
-            _overwrite(samples, first + 3 * LANES, inside, values[2])
-            store(touched, pixel, 1)
-            dx += f32(1)
-        dy += f32(1)
-
-
-@rule
-def _draw_body(shot: shading.Shot, frame: int, samples: Buffer, touched: Buffer) -> None:
+def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, int, int, int]:
+    """Gives the left, right, top and bottom of what was drawn."""
     size = shot.frames.shape[1], shot.frames.shape[2]
+    left, right, top, bottom = size[1], 0, size[0], 0
     for first in range(0, shot.corners.shape[1], LANES):
         triangles = mesh.set_up_triangle(shot.vertices, shot.corners, frame, run(first), size, shading.SAMPLE_REACH)
         showing = lane_bits(triangles.top < triangles.bottom)
         while showing:
             lane = trailing_zeros(showing)
             showing &= showing - 1
-            _draw_triangle(shot, frame, first + lane, _one_triangle(triangles, lane), samples, touched)
+            triangle = _one_triangle(triangles, lane)
+            _draw_triangle(shot, frame, first + lane, triangle, scratch)
+            left, right = min(left, triangle.left), max(right, triangle.right)
+            top, bottom = min(top, triangle.top), max(bottom, triangle.bottom)
+    return left & ~1, right, top, bottom
 
 
 @rule
-def _resolve_body(shot: shading.Shot, frame: int, y: int, x: int, samples: Buffer, body: Buffer) -> None:
-    first = 4 * LANES * (y * shot.frames.shape[2] + x)
-    px, py = load(shot.sample_offsets, (0, run(0))) + to_real(x), load(shot.sample_offsets, (1, run(0))) + to_real(y)
-    values = (
-        load(samples, run(first + LANES)),
-        load(samples, run(first + 2 * LANES)),
-        load(samples, run(first + 3 * LANES)),
-    )
-    cover, radiance, w_sum = shading.shade_sample(shot, frame, px, py, load(samples, run(first)), values)
-    store(body, (0, x), lane_sum(cover))
-    store(body, (1, x), lane_sum(radiance))
-    store(body, (2, x), lane_sum(w_sum))
-    store(samples, run(first), f32(0))
+def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Scratch) -> None:
+    """Short passes keep more lookups in flight than one long one."""
+    lookups = scratch.lookups
+    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0))) + to_real(y)
+    for pair in range(count):
+        x = load(scratch.pairs, pair)
+        samples = y, run(shading.SAMPLES * x)
+        lookup = shading.sample_lookup(shot, frame, across + to_real(x), down, load(scratch.keys, samples))
+        store(scratch.keys, samples, 0)
+        store(scratch.touched, (y, x), 0)
+        for channel in range(4):
+            store(lookups, (channel, run(LANES * pair)), lookup[channel])
+    for pair in range(count):
+        x, places = load(scratch.pairs, pair), run(LANES * pair)
+        w, u, v = column(lookups, 0, places)
+        parts = shading.shade_sample(shot, frame, (w, u, v, load(lookups, (3, places))))
+        for channel in range(3):
+            sums = sums_of_eight(parts[channel])
+            store(scratch.body, (channel, x), pick(sums, 0))
+            store(scratch.body, (channel, x + 1), pick(sums, shading.SAMPLES))
 
 
 @rule
-def _shade_row(shot: shading.Shot, frame: int, y: int, body: Buffer, backdrop: Buffer, lookups: Buffer) -> None:
+def _lay_body_over_row(shot: shading.Shot, frame: int, y: int, left: int, right: int, body: Buffer) -> None:
     columns = shot.frames.shape[2]
-    per_frame = shot.per_frame[frame]
+    for x in range(left, right, LANES):
+        xs = run(min(x, columns - LANES))
+        sums, room = column(body, 0, xs), load(shot.frames, (frame, y, xs))
+        if not any_lane(sums[0] > f32(0)):
+            continue
+        if boxes.near_prop(shot.boxes, frame, to_real(xs), to_real(y)):
+            shading.shade_pixel(shot, frame, y, xs, sums)
+            shaded = load(shot.frames, (frame, y, xs))
+        else:
+            shaded = max(room + (sums[1] * load(shot.per_frame, (frame, shading.GAIN)) - sums[0] * room), f32(0))
+        store(shot.frames, (frame, y, xs), select(sums[0] > f32(0), shaded, room))
+        for channel in range(3):
+            store(body, (channel, xs), f32(0))
+
+
+@cpu_kernel
+def render_body(shot: shading.Shot, scratch: Scratch) -> None:
+    """Over frames that show the room. With one pass for each, either one's textures stay in cache."""
+    for frame in range(len(shot.frames)):
+        left, right, top, bottom = _draw_body(shot, frame, scratch)
+        for y in range(top, bottom):
+            count = 0
+            for x in range(left, right, 2):
+                store(scratch.pairs, count, x)
+                count += load(scratch.touched, (y, x))
+            if count:
+                _resolve_row(shot, frame, y, count, scratch)
+                first, last = scratch.pairs[0], scratch.pairs[count - 1]
+                _lay_body_over_row(shot, frame, y, first - first % LANES, last + 2, scratch.body)
+
+
+@rule
+def _shade_lone_face(
+    shot: shading.Shot, frame: int, y: int, start: int, end: int, view: Buffer, lookups: Buffer
+) -> None:
+    """Most of a row shows one wall or the floor."""
+    for x in range(start, end, LANES):
+        lookup = shading.face_lookup(shot, view, *boxes.face_forms(view, to_real(run(x)), to_real(y)))
+        for channel in range(3):
+            store(lookups, (channel, run(x)), lookup[channel])
+    for x in range(start, end, LANES):
+        light = shading.face_radiance(shot, frame, view, *column(lookups, 0, run(x)))
+        shading.store_radiance(shot, frame, y, run(x), light)
+
+
+@rule
+def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop: Buffer) -> None:
+    columns, per_frame = shot.frames.shape[2], shot.per_frame[frame]
     start = 0
     while start < columns:
         xs = run(min(start, columns - LANES))
-        sums = load(body, (0, xs)), load(body, (1, xs)), load(body, (2, xs))
-        if len(backdrop):
-            in_shadow = boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y))
-            if not in_shadow and not any_lane(sums[0] > f32(0)):
-                store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
-                start += LANES
-                continue
+        if len(backdrop) and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y)):
+            store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
+            start += LANES
+            continue
         face, end = boxes.lone_face(
             shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns
         )
         end -= (end - start) % LANES
         if end > start:
-            _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], body, lookups)
+            _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], lookups)
             start = end
         else:
-            shading.shade_pixel(shot, frame, y, xs, sums)
+            zero = spread(f32(0), xs)
+            shading.shade_pixel(shot, frame, y, xs, (zero, zero, zero))
             start += LANES
 
 
-@rule
-def _shade_lone_face(
-    shot: shading.Shot, frame: int, y: int, start: int, end: int, view: Buffer, body: Buffer, lookups: Buffer
-) -> None:
-    """Most of a row shows one wall or the floor. Short passes over it keep more lookups in flight than one long one."""
-    for x in range(start, end, LANES):
-        u, v, level = shading.face_lookup(shot, view, *boxes.face_forms(view, to_real(run(x)), to_real(y)))
-        store(lookups, (0, run(x)), u)
-        store(lookups, (1, run(x)), v)
-        store(lookups, (2, run(x)), level)
-    for x in range(start, end, LANES):
-        xs = run(x)
-        light = shading.face_radiance(
-            shot, frame, view, load(lookups, (0, xs)), load(lookups, (1, xs)), load(lookups, (2, xs))
-        )
-        shading.store_radiance(shot, frame, y, xs, light + (load(body, (1, xs)) - load(body, (0, xs)) * light))
-
-
 @cpu_kernel
-def render(
-    shot: shading.Shot, samples: Buffer, touched: Buffer, body: Buffer, lookups: Buffer, backdrop: Buffer
-) -> None:
-    """Scratch: `samples` (H W 32,), `touched` (H W,) uint8, `body` (3, W), zero before and after; `lookups` (3, W).
-
-    `backdrop` is (H, W), the empty room under a camera that does not move, or else has no rows.
-    """
-    frames, rows, columns = shot.frames.shape
-    for frame in range(frames):
-        _draw_body(shot, frame, samples, touched)
-        for y in range(rows):
-            left, right = columns, 0
-            for x in range(columns):
-                if load(touched, y * columns + x):
-                    left, right = min(left, x), x + 1
-                    store(touched, y * columns + x, 0)
-                    _resolve_body(shot, frame, y, x, samples, body)
-            _shade_row(shot, frame, y, body, backdrop, lookups)
-            for x in range(left, right):
-                for channel in range(3):
-                    store(body, (channel, x), f32(0))
+def render_room(shot: shading.Shot, scratch: Scratch, backdrop: Buffer) -> None:
+    """`backdrop` is (H, W), the room with no shadow under a camera that does not move, or else has no rows."""
+    frames, rows, _ = shot.frames.shape
+    for top in range(0, rows, _BAND_ROWS):  # A band's texels stay in cache from frame to frame.
+        for frame in range(frames):
+            for y in range(top, min(top + _BAND_ROWS, rows)):
+                _shade_row(shot, frame, y, scratch.lookups, backdrop)
 
 
 @cpu_kernel

@@ -13,7 +13,7 @@ from synth_core.lanes import to_real
 
 class Sampled(NamedTuple):
     shot: shading.Shot
-    keys: Buffer  # (N or more, H, W, 8) int64, zero before and after
+    keys: Buffer  # (N or more, H, W, 8) int32, zero before and after
     touched: Buffer  # (N or more, H, W) uint8, likewise: spares most pixels from reading their keys
 
 
@@ -23,15 +23,8 @@ def _unravel(item: int, rows: int, columns: int) -> tuple[int, int, int]:
 
 
 @rule
-def _set_up(shot: shading.Shot, frame: int, face: int) -> mesh.Triangle:
-    size = shot.frames.shape[1], shot.frames.shape[2]
-    return mesh.set_up_triangle(shot.vertices, shot.corners, frame, face, size, shading.SAMPLE_REACH)
-
-
-@rule
-def _sample_offset(shot: shading.Shot, triangle: mesh.Triangle, y: int, x: int, sample: int) -> tuple[f32, f32]:
-    offsets = shot.sample_offsets
-    return offsets[0, sample] + to_real(x - triangle.left), offsets[1, sample] + to_real(y - triangle.top)
+def _sample_place(shot: shading.Shot, y: int, x: int, sample: int) -> tuple[f32, f32]:
+    return shot.sample_offsets[0, sample] + to_real(x), shot.sample_offsets[1, sample] + to_real(y)
 
 
 @rule
@@ -41,11 +34,8 @@ def _resolve_and_shade(job: Sampled, frame: int, y: int, x: int) -> None:
     for sample in range(shading.SAMPLES if job.touched[frame, y, x] else 0):
         key, job.keys[frame, y, x, sample] = job.keys[frame, y, x, sample], 0
         if key:
-            triangle = _set_up(shot, frame, mesh.key_face(key))
-            dx, dy = _sample_offset(shot, triangle, y, x, sample)
-            _, w, weights = mesh.hit_triangle(triangle, dx, dy)
-            values = shading.interpolate(shading.face_attributes(shot, frame, mesh.key_face(key)), weights)
-            part = shading.shade_sample(shot, frame, dx + to_real(triangle.left), dy + to_real(triangle.top), w, values)
+            px, py = _sample_place(shot, y, x, sample)
+            part = shading.shade_sample(shot, frame, shading.sample_lookup(shot, frame, px, py, key))
             cover, radiance, w_sum = cover + part[0], radiance + part[1], w_sum + part[2]
     job.touched[frame, y, x] = 0
     shading.shade_pixel(shot, frame, y, x, (cover, radiance, w_sum))
@@ -72,13 +62,15 @@ def warp(job: optics.Warp) -> None:
 @cuda_kernel
 def draw_samples(job: Sampled) -> None:
     shot = job.shot
+    size = shot.frames.shape[1], shot.frames.shape[2]
     for item in range(cuda.grid(1), len(shot.frames) * shot.corners.shape[1], cuda.gridsize(1)):
         frame, face = item // shot.corners.shape[1], item % shot.corners.shape[1]
-        triangle = _set_up(shot, frame, face)
+        triangle = mesh.set_up_triangle(shot.vertices, shot.corners, frame, face, size, shading.SAMPLE_REACH)
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
                 for sample in range(shading.SAMPLES):
-                    key = mesh.depth_key(triangle, face, *_sample_offset(shot, triangle, y, x, sample))
+                    dx, dy = _sample_place(shot, y - triangle.top, x - triangle.left, sample)
+                    key = shading.sample_key(shot, frame, triangle, face, dx, dy)
                     if key:
                         cuda.atomic.max(job.keys, (frame, y, x, sample), key)
                         job.touched[frame, y, x] = 1

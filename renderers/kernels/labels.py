@@ -21,7 +21,7 @@ _FLOW_STEP_PX = 1 / 1024
 class Geometry(NamedTuple):
     boxes: BoxViews
     lens: Lens
-    vertices: Buffer  # (F or more, 4, V)
+    vertices: Buffer  # (F or more, 4 V)
     corners: Buffer  # (3, T) int32
     vertex_parts: Buffer  # (V,) uint8
     keys: Buffer  # (F, H, W) int64, zero at first
@@ -102,12 +102,10 @@ def follow_body(job: Flow, pair: int, y: int, x: int, point: int) -> None:
     frame, other = job.pairs[pair, 0], job.pairs[pair, 1]
     if geometry.parts[frame, y, x]:
         face, _, weights = _body_point(geometry, frame, y, x)
-        ws = mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.W)
+        xs, ys, ws, _ = mesh.corner_values(geometry.vertices, geometry.corners, other, face)
         depths = weights[0] / ws[0], weights[1] / ws[1], weights[2] / ws[2]
         w = f32(1) / (depths[0] + depths[1] + depths[2])
-        target_x = dot(mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.X), depths) * w
-        target_y = dot(mesh.corner_values(geometry.vertices, geometry.corners, other, face, mesh.Y), depths) * w
-        _store_target(job, pair, y, x, point, (target_x, target_y, w))
+        _store_target(job, pair, y, x, point, (dot(xs, depths) * w, dot(ys, depths) * w, w))
 
 
 @rule

@@ -16,21 +16,21 @@ from synth_core.lanes import (
     Real,
     Whole,
     load,
+    load_quad,
     real_to_bits,
     root,
     select,
     spread,
-    store,
+    store_quad,
     to_real,
     to_whole,
 )
 
-X, Y, W, SHADE = range(4)
 _SEAM = f32(-2e-4)  # Neighbours overlap by this share, so that rounding opens no cracks between them.
 
 
 class Skinning(NamedTuple):
-    """N, the number of frames, is a multiple of eight."""
+    """N, the number of frames, is a multiple of 16."""
 
     rest: Buffer  # (V, 3)
     normals: Buffer  # (V, 3)
@@ -41,7 +41,7 @@ class Skinning(NamedTuple):
     transforms: Buffer  # (24 * 12, N): rest pose to world
     projections: Buffer  # (12, N): world to homogeneous pixels
     lens: Lens
-    vertices: Buffer  # (N, 4, V): X, Y, W, SHADE
+    vertices: Buffer  # (N, 4 V): x, y, w and shade of each
 
 
 class Triangle(NamedTuple):
@@ -86,17 +86,21 @@ def perspective(lens: Lens, point: Vector) -> Vector:
 def project_vertex(job: Skinning, vertex: int, frame: Index) -> None:
     point, normal = skin_vertex(job, vertex, frame)
     x, y, w = perspective(job.lens, transform(affine(job.projections, 0, frame), point))
-    store(job.vertices, (frame, X, vertex), x)
-    store(job.vertices, (frame, Y, vertex), y)
-    store(job.vertices, (frame, W, vertex), w)
-    store(job.vertices, (frame, SHADE, vertex), irradiance(job.lights, point, normal))
+    store_quad(job.vertices, (frame, 4 * vertex), (x, y, w, irradiance(job.lights, point, normal)))
 
 
 @rule
-def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index, channel: int) -> Vector:
+def vertex_values(vertices: Buffer, frame: int, numbers: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """x, y, w and shade, each at three vertices."""
+    a, b = load_quad(vertices, (frame, 4 * numbers[0])), load_quad(vertices, (frame, 4 * numbers[1]))
+    c = load_quad(vertices, (frame, 4 * numbers[2]))
+    return (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2]), (a[3], b[3], c[3])
+
+
+@rule
+def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index) -> tuple[Vector, Vector, Vector, Vector]:
     """`corners` (3, T) int32 holds each face's vertices."""
-    a, b, c = column(corners, 0, face)
-    return load(vertices, (frame, channel, a)), load(vertices, (frame, channel, b)), load(vertices, (frame, channel, c))
+    return vertex_values(vertices, frame, column(corners, 0, face))
 
 
 @rule
@@ -114,8 +118,7 @@ def set_up_triangle(
     vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real
 ) -> Triangle:
     """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
-    x, y = corner_values(vertices, corners, frame, face, X), corner_values(vertices, corners, frame, face, Y)
-    w = corner_values(vertices, corners, frame, face, W)
+    x, y, w, _ = corner_values(vertices, corners, frame, face)
     area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
     reaches_behind = min(min(w[0], w[1]), w[2]) < f32(0)
     left, right = _pixel_span(x, reach, size[1], reaches_behind)

@@ -9,7 +9,20 @@ from renderers.kernels.vectors import Vector, add_scaled, dot, row
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, mix
 from synth_core.kernels import rule
-from synth_core.lanes import Index, Real, bits_to_real, load, real_to_bits, root, spread, store, to_real, to_whole
+from synth_core.lanes import (
+    Index,
+    Real,
+    Whole,
+    bits_to_real,
+    load,
+    load_quad,
+    real_to_bits,
+    root,
+    spread,
+    store,
+    to_real,
+    to_whole,
+)
 
 TEXTURE_LEVELS = 6
 TEXEL_WHITE = 16_000  # Texels are 16 bits, so they reach four times white.
@@ -48,30 +61,49 @@ def rough_log2(value: Real) -> Real:
 
 
 @rule
-def _bilinear(texels: Buffer, start: int, width: Real, height: Real, u: Real, v: Real, shrink: Real) -> Real:
-    """Each texel also holds its right-hand neighbour, which halves the loads. A texture's levels are stacked."""
-    columns, rows = width * shrink, height * shrink
-    x = clamp(u * columns - f32(0.5), f32(0), columns - f32(1))
-    y = clamp(v * rows - f32(0.5), f32(0), rows - f32(1))
-    left, top = to_real(to_whole(x)), to_real(to_whole(y))
-    index = to_whole((f32(2) * (height - rows) + top) * width + left) + start
-    upper, lower = load(texels, index), load(texels, index + to_whole(width))
-    west = mix(to_real(upper & 0xFFFF), to_real(lower & 0xFFFF), y - top)
-    east = mix(to_real((upper >> 16) & 0xFFFF), to_real((lower >> 16) & 0xFFFF), y - top)
-    return mix(west, east, x - left)
+def _doubled(coarse: Buffer, y: int, x: int) -> int:
+    """A level, interpolated at a point of the finer level's grid."""
+    top, bottom, left, right = y >> 1, (y + 1) >> 1, x >> 1, (x + 1) >> 1
+    upper = load(coarse, (top, left)) + load(coarse, (top, right))
+    return (upper + load(coarse, (bottom, left)) + load(coarse, (bottom, right)) + 2) >> 2
+
+
+@rule
+def pack_texel(fine: Buffer, coarse: Buffer, y: int, x: int) -> int:
+    """A level's value in the low half, and the next coarser one's in the high half."""
+    return load(fine, (y, x)) | (_doubled(coarse, y, x) << 16)
+
+
+@rule
+def halves(word: Whole) -> tuple[Real, Real]:
+    """The low and the high 16 bits."""
+    return to_real(word & 0xFFFF), to_real((word >> 16) & 0xFFFF)
+
+
+@rule
+def _between_levels(texel: Whole, coarseness: Real) -> Real:
+    fine, coarse = halves(texel)
+    return mix(fine, coarse, coarseness)
 
 
 @rule
 def sample_texture(texels: Buffer, textures: Buffer, texture: int, u: Real, v: Real, level: Real) -> Real:
-    """Trilinear. `textures` (K, 3) int32 holds each one's first texel, width and height; u and v run from 0 to 1."""
-    start = load(textures, (texture, 0))
+    """Trilinear, in one load. `textures` (K, 3) int32 holds each one's start, width and height; u and v run to 1.
+
+    `texels` holds pairs of int32: a packed texel and the one below it. A level of n pairs begins n after the start.
+    """
     width, height = to_real(load(textures, (texture, 1))), to_real(load(textures, (texture, 2)))
     level = clamp(level, f32(0), f32(TEXTURE_LEVELS - 1.001))
     finer = to_whole(level)
-    shrink = bits_to_real((127 - finer) << 23)
-    fine = _bilinear(texels, start, width, height, u, v, shrink)
-    coarse = _bilinear(texels, start, width, height, u, v, shrink * f32(0.5))
-    return mix(fine, coarse, level - to_real(finer)) * f32(1 / TEXEL_WHITE)
+    shrink, coarseness = bits_to_real((127 - finer) << 23), level - to_real(finer)
+    columns, rows = width * shrink, height * shrink
+    x = clamp((u * width - f32(0.5)) * shrink, f32(0), columns - f32(1))
+    y = clamp((v * height - f32(0.5)) * shrink, f32(0), rows - f32(1))
+    left, top = to_real(to_whole(x)), to_real(to_whole(y))
+    around = load_quad(texels, 2 * (to_whole((rows + top) * columns + left) + load(textures, (texture, 0))))
+    west = mix(_between_levels(around[0], coarseness), _between_levels(around[1], coarseness), y - top)
+    east = mix(_between_levels(around[2], coarseness), _between_levels(around[3], coarseness), y - top)
+    return mix(west, east, x - left) * f32(1 / TEXEL_WHITE)
 
 
 @rule

@@ -6,32 +6,34 @@ import numpy as np
 from numpy import float32 as f32
 
 from renderers.kernels import boxes as box
-from renderers.kernels.mesh import SHADE, corner_values
-from renderers.kernels.optics import rough_log2, sample_texture
-from renderers.kernels.vectors import Vector, dot, row
+from renderers.kernels.mesh import Triangle, hit_triangle, vertex_values
+from renderers.kernels.optics import halves, rough_log2, sample_texture
+from renderers.kernels.vectors import Quad, Vector, cross, dot, scaled
 from synth_core.backend import Buffer
-from synth_core.fast_math import mix, saturate
+from synth_core.fast_math import clamp, mix, saturate
 from synth_core.kernels import rule
-from synth_core.lanes import Index, Real, any_lane, load, select, spread, store, to_real
+from synth_core.lanes import Index, Real, Whole, any_lane, load, load_quad, select, spread, store, to_real, to_whole
 
 SAMPLES = 8
 # No two share a row or column, so that even an upright edge passes through eight steps.
 SAMPLE_OFFSETS = np.array([[1, -1, 5, -3, -5, -7, 3, 7], [-3, 3, 1, -5, 5, -1, 7, -7]], np.float32) / 16
 SAMPLE_REACH = f32(7 / 16)
+UV_STEPS = 0xFFFF
 BODY_TEXTURE = -1  # counted from the end, after one for each face
 # Columns of `Shot.per_frame`. The two rectangles bound the shadow, in the image and in metres on the floor.
-GAIN, BODY_LEVEL, FLOOR_FORM, SHADOW_IN_IMAGE, SHADOW_ON_FLOOR = 0, 1, 2, 5, 9
+GAIN, BODY_LEVEL, FLOOR_FORM, SHADOW_IN_IMAGE, SHADOW_ON_FLOOR, FARTHEST_W, STEPS_PER_W = 0, 1, 2, 5, 9, 13, 14
 
 
 class Shot(NamedTuple):
     boxes: box.BoxViews
     texels: Buffer
     textures: Buffer
-    vertices: Buffer  # (N or more, 4, V)
+    vertices: Buffer  # (N or more, 4 V)
     corners: Buffer  # (3, T) int32
-    face_uv: Buffer  # (2 T, 3): u of a face's corners, then their v
-    sample_offsets: Buffer  # (2, 8)
-    per_frame: Buffer  # (N, 13)
+    faces: Buffer  # (8 T,) int32: each one's vertices, a gap, their u and v in 16 bits each, and a gap
+    face_bits: np.int32  # of a sample's key, which leaves the rest of 31 for its depth
+    sample_offsets: Buffer  # (2, 16): of two pixels side by side
+    per_frame: Buffer  # (N, 15)
     shadows: Buffer  # (N, C, 6): on the floor, a capsule's end, its axis, 1 / length^2 and 1 / radius^2
     floor_m: Buffer  # (2,): the length of the floor's two edges
     shadow_depth: np.float32
@@ -39,28 +41,38 @@ class Shot(NamedTuple):
 
 
 @rule
-def face_attributes(shot: Shot, frame: int, face: int) -> tuple[Vector, Vector, Vector]:
-    """u, v and shade at the three corners."""
-    shades = corner_values(shot.vertices, shot.corners, frame, face, SHADE)
-    return row(shot.face_uv, 2 * face), row(shot.face_uv, 2 * face + 1), shades
+def sample_key(shot: Shot, frame: int, triangle: Triangle, face: int, dx: Real, dy: Real) -> Whole:
+    """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
+    inside, w, _ = hit_triangle(triangle, dx, dy)
+    steps = (w - load(shot.per_frame, (frame, FARTHEST_W))) * load(shot.per_frame, (frame, STEPS_PER_W))
+    depth = to_whole(clamp(steps, f32(1), to_real((1 << (31 - shot.face_bits)) - 2)))
+    return select(inside, (depth << shot.face_bits) | face, 0)
 
 
 @rule
-def interpolate(attributes: tuple[Vector, Vector, Vector], weights: Vector) -> Vector:
-    return dot(attributes[0], weights), dot(attributes[1], weights), dot(attributes[2], weights)
+def sample_lookup(shot: Shot, frame: int, x: Real, y: Real, key: Whole) -> Quad:
+    """w, u, v and shade. All are zero where the sample missed or is under the floor."""
+    record = 8 * (key & ((1 << shot.face_bits) - 1))
+    numbers, uv = load_quad(shot.faces, record), load_quad(shot.faces[4:], record)
+    xs, ys, ws, shades = vertex_values(shot.vertices, frame, (numbers[0], numbers[1], numbers[2]))
+    areas = cross((xs[0] - x, xs[1] - x, xs[2] - x), (ys[0] - y, ys[1] - y, ys[2] - y))
+    total = dot(areas, ws)
+    w = total / (areas[0] + areas[1] + areas[2])
+    seen = (key > 0) & (w > max(box.linear_form(shot.per_frame[frame], FLOOR_FORM, x, y), f32(0)))
+    weights = scaled((areas[0] * ws[0], areas[1] * ws[1], areas[2] * ws[2]), select(seen, f32(1) / total, f32(0)))
+    a, b, c = halves(uv[0]), halves(uv[1]), halves(uv[2])
+    u, v = dot(weights, (a[0], b[0], c[0])), dot(weights, (a[1], b[1], c[1]))
+    return select(seen, w, f32(0)), u * f32(1 / UV_STEPS), v * f32(1 / UV_STEPS), dot(weights, shades)
 
 
 @rule
-def shade_sample(shot: Shot, frame: int, x: Real, y: Real, w: Real, attributes_w: Vector) -> Vector:
-    """One sample's part in a pixel's body coverage, radiance and w. Zero where it missed or is under the floor."""
-    per_frame = shot.per_frame[frame]
-    seen = w > max(box.linear_form(per_frame, FLOOR_FORM, x, y), f32(0))
-    z = f32(1) / select(seen, w, f32(1))
-    texture = len(shot.textures) + BODY_TEXTURE
-    u, v = select(seen, attributes_w[0] * z, f32(0)), select(seen, attributes_w[1] * z, f32(0))
-    albedo = sample_texture(shot.texels, shot.textures, texture, u, v, per_frame[BODY_LEVEL])
-    share = select(seen, f32(1 / SAMPLES), f32(0))
-    return share, select(seen, share * albedo * attributes_w[2] * z, f32(0)), share * w
+def shade_sample(shot: Shot, frame: int, lookup: Quad) -> Vector:
+    """One sample's part in a pixel's body coverage, radiance and w."""
+    w, u, v, shade = lookup
+    level = load(shot.per_frame, (frame, BODY_LEVEL))
+    albedo = sample_texture(shot.texels, shot.textures, len(shot.textures) + BODY_TEXTURE, u, v, level)
+    share = select(w > f32(0), f32(1 / SAMPLES), f32(0))
+    return share, share * albedo * shade, share * w
 
 
 @rule

@@ -5,6 +5,7 @@ from synth_core.kernels import rule
 from synth_core.lanes import Index, Real, load
 
 Vector = tuple[Real, Real, Real]
+Quad = tuple[Real, Real, Real, Real]
 Affine = tuple[Vector, Vector, Vector, Vector]  # the columns of a 3x4 matrix
 
 

@@ -30,7 +30,10 @@ def clean(tmp_path_factory):
 
 def start(folder, *more, **config):
     return subprocess.Popen(
-        [*COMMAND, "generate", "--out", folder, *as_flags(QUICK | config), *more], stderr=subprocess.PIPE, text=True
+        [*COMMAND, "generate", "--out", folder, *as_flags(QUICK | config), *more],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background jobs ignore it.
     )
 
 
