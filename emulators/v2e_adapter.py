@@ -44,17 +44,20 @@ def check_v2e(settings: dict[str, Any]) -> None:
         logging.getLogger("synth").warning("v2e does not model %s, and leaves them out.", ", ".join(ignored))
 
 
+def open_v2e(sensor: dict[str, Any], device: str) -> Any:
+    arguments = {theirs: float(sensor[ours]) for theirs, ours in _ARGUMENTS.items()}
+    # Seed 0 tells v2e to leave the process's random state alone.
+    return import_v2e()(**arguments, refractory_period_s=sensor["refractory_us"] / 1e6, seed=0, device=device)
+
+
 class V2eEmulator:
     def __init__(self, sensor: dict[str, Any], backend: Backend) -> None:
         self._backend = backend
         self._seed = sensor["seed"]
         self._frames_seen = 0
         self._start_us = 0
-        arguments = {theirs: float(sensor[ours]) for theirs, ours in _ARGUMENTS.items()}
-        refractory_s = sensor["refractory_us"] / 1e6
         self._device = str(getattr(backend, "device", "cpu"))
-        # Seed 0 tells v2e to leave the process's random state alone.
-        self._emulator = import_v2e()(**arguments, refractory_period_s=refractory_s, seed=0, device=self._device)
+        self._emulator = open_v2e(sensor, self._device)
 
     @contextlib.contextmanager
     def _seeded(self) -> Iterator[None]:

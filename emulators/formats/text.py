@@ -12,6 +12,7 @@ from synth_core.events import field_names, make_events
 
 _LINES_AT_ONCE = 1 << 16
 _SEPARATORS = str.maketrans(",;\"'", "    ")
+_COLUMNS = (*"txyp", "signal")
 _COLUMN_NAMES = {"timestamp": "t", "time": "t", "ts": "t", "polarity": "p", "pol": "p", "on": "p"}
 _US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0}
 
@@ -52,48 +53,61 @@ def write(path: Path, stream: EventStream) -> None:
 
 
 def _read_header(path: Path) -> tuple[int, tuple[int, int], list[str], str | None]:
-    """The lines above the first event, the sensor's size, the columns, and the unit of time if it is named."""
-    size, names, unit, number = (0, 0), [*"txyp", "signal"], None, 0
+    """The lines above the first event, the sensor's size, the columns if they are named, and likewise time's unit."""
+    size, unit, number = (0, 0), None, 0
+    names: list[str] = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in file:
             words = line.translate(_SEPARATORS).lower().lstrip("# ").split()
+            numeric = [bool(re.match(r"[-+]?\.?\d", word)) for word in words]
             if "\0" in line:
                 raise ValueError("it is not UTF-8 text")
             if len(words) == 2 and all(word.isdecimal() for word in words):  # as in the Event Camera Dataset's files
                 size = int(words[0]), int(words[1])
-            elif words and re.match(r"[\s\"']*[-+]?\.?\d", line):
-                break
+            elif any(numeric) and (numeric[0] or all(numeric[-3:])) and not re.match(r"[\s\"]*#(?![A-Z]+[!/?])", line):
+                break  # An event, even if its time is damaged or is a spreadsheet's #DIV/0!.
             if stated := re.search(r"width=(\d+)\W+height=(\d+)", line):
                 size = int(stated[1]), int(stated[2])
             titles = [re.findall(r"[a-z]+", word) or [""] for word in words]
-            if {*"txyp"} <= {*(named := [_COLUMN_NAMES.get(title[0], title[0]) for title in titles])} and len(
-                named
-            ) <= 6:
-                names, unit = named, next((word for word in titles[named.index("t")] if word in _US_PER_UNIT), None)
+            named = [_COLUMN_NAMES.get(title[0], title[0]) for title in titles]
+            if {*"txyp"} <= {*named} and (len(named) <= 6 or not line.startswith("#")):
+                names = [""] * line.startswith((",", ";")) + named  # pandas leaves its index unnamed.
+                unit = next((word for word in titles[named.index("t")] if word in _US_PER_UNIT), None)
             number += 1
     return number, size, names, unit
 
 
+def _columns(lines: list[str], names: list[str]) -> dict[str, np.ndarray]:
+    """Where the columns are named, any others are ignored."""
+    used = {name: place for place, name in enumerate(names) if name in _COLUMNS}
+    rows = np.loadtxt(lines, ndmin=2, usecols=list(used.values()) or None, comments="# ")
+    columns = dict(zip(used or _COLUMNS, rows.T))
+    if (
+        rows.shape[1] not in (4, 5)
+        or (names and len(lines[0].split()) != len(names))
+        or not (np.isfinite(rows).all() and np.isin(columns["p"], (-1, 0, 1)).all())
+        or any(((columns[axis] % 1 != 0) | (columns[axis] < 0) | (columns[axis] > 32_767)).any() for axis in "xy")
+    ):
+        raise ValueError(
+            f"each line must hold `{' '.join(names or 'txyp')}`, with decimal points, whole pixels and p 0, 1 or -1"
+        )
+    return columns
+
+
 def read(path: Path) -> EventStream:
+    if not path.stat().st_size:
+        raise ValueError("it is empty")
     header_lines, size, names, stated_unit = _read_header(path)
 
     def blocks() -> Iterator[np.ndarray]:
         unit = stated_unit
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             lines = itertools.islice(file, header_lines, None)
-            first = True
-            while (text := "".join(itertools.islice(lines, _LINES_AT_ONCE)).translate(_SEPARATORS).strip()) or first:
-                rows = np.loadtxt(text.splitlines(), ndmin=2) if text else np.empty((0, 4))
-                columns, first = dict(zip(names, rows.T)), False
-                if not 4 <= rows.shape[1] <= len(names) or not np.isin(columns["p"], (-1, 0, 1)).all():
-                    raise ValueError(
-                        f"each line must hold `{' '.join(names[:4])}`, with decimal points and p 0, 1 or -1"
-                    )
-                if not np.isfinite(rows).all() or any(
-                    ((columns[a] % 1 != 0) | (columns[a] < 0) | (columns[a] > 32_767)).any() for a in "xy"
-                ):
-                    raise ValueError(f"the columns must be `{' '.join(names[:4])}`, with whole pixels")
-                unit = unit or ("s" if (columns["t"] % 1).any() else "us")
-                yield make_events(columns | {"t": np.round(columns["t"] * _US_PER_UNIT[unit]), "p": columns["p"] > 0})
+            while text := "".join(itertools.islice(lines, _LINES_AT_ONCE)):
+                if text := text.translate(_SEPARATORS).strip():
+                    columns = _columns(text.splitlines(), names)
+                    unit = unit or ("s" if (columns["t"] % 1).any() else "us")
+                    t_us = np.round(columns["t"] * _US_PER_UNIT[unit])
+                    yield make_events(columns | {"t": t_us, "p": columns["p"] > 0})
 
     return EventStream(*size, blocks())

@@ -82,6 +82,7 @@ def test_a_cut_off_file_is_an_error(tmp_path, suffix):
         "9 7\n0.5 1 2 1\n0.75 8 6 -1\n",
         "\ufeffx;y;p;t\r\n1;2;1;500000\r\n\r\n8;6;0;750000\r\n",
         "t_ms,x,y,p\n500,1,2,1\n750,8,6,0",
+        ",t,x,y,p,camera\n0,0.5,1,2,1,left\n1,0.75,8,6,0,left",
     ],
 )
 def test_text_from_other_tools(tmp_path, text):
@@ -91,6 +92,14 @@ def test_text_from_other_tools(tmp_path, text):
         9,
         7,
     )
+
+
+@pytest.mark.parametrize("time", ["nan", "inf", "n/a", "", "#DIV/0!", "about 0.1"])
+@pytest.mark.parametrize("rows", ["{}\n0.5,1,2,1\n", "t,x,y,p\n{}\n0.5,1,2,1\n", "0.05,1,2,1\n{}\n"])
+def test_an_event_with_a_damaged_time_is_never_dropped_in_silence(tmp_path, rows, time):
+    (tmp_path / "e.csv").write_text(rows.format(f"{time},3,4,1"))
+    with pytest.raises(synth.SynthError, match=r"e\.csv"):
+        synth.read_events(tmp_path / "e.csv")
 
 
 @needs_shared
