@@ -1,0 +1,115 @@
+"""The standard clip beside smplx + pyrender + v2e, and the emulator beside v2e and eventcv.
+
+The peers are warm, write no file, make no labels, and take their normals and textures from us for nothing.
+"""
+
+import contextlib
+import itertools
+import time
+from pathlib import Path
+from typing import Any
+
+import eventcv
+import loky
+import numpy as np
+import smplx
+import torch
+
+import synth
+from benchmarks.measure import Keys, command, generate, report, seconds, unused
+from emulators.v2e_adapter import open_v2e
+from motions.body import poses_to_smpl
+from renderers.filming import film, open_renderer
+from synth.config import make_config
+from synth.sampling.scenes import Sample, SceneSampler
+from synth_core.backend import CPU, get_backend
+from synth_core.color import linear_to_srgb
+
+_RATE_HZ = 960
+_T_S = np.arange(1025) / _RATE_HZ
+_CLIPS_PER_CORE = 24
+
+
+def standard_sample(keys: Keys, index: int) -> Sample:
+    return SceneSampler(make_config(keys, {"preset": "standard"})).sample("train", index)
+
+
+def standard_frames(sample: Sample, count: int = len(_T_S)) -> np.ndarray:
+    return film(sample.scene, open_renderer("native", sample.scene, CPU, 1), CPU, _T_S[:count])
+
+
+def _run_v2e(sample: Sample, codes: np.ndarray, device: str) -> int:
+    emulator = open_v2e(sample.sensor, device)
+    return sum(len(found) for pair in zip(codes, _T_S) if (found := emulator.generate_events(*pair)) is not None)
+
+
+def _run_eventcv(sample: Sample, codes: np.ndarray) -> int:
+    sensor = sample.sensor
+    names = {"pos_thres": "threshold_on", "neg_thres": "threshold_off", "sigma_thres": "threshold_sigma"}
+    names |= {"cutoff_hz": "cutoff_hz", "leak_rate_hz": "leak_hz", "shot_noise_rate_hz": "shot_hz"}
+    options = {theirs: sensor[ours] for theirs, ours in names.items()} | {"refractory_us": int(sensor["refractory_us"])}
+    return len(eventcv.simulate(codes, fps=_RATE_HZ, upsample="off", **options))
+
+
+@torch.inference_mode()
+def _pipeline_s(keys: Keys, index: int, body_file: Path) -> np.ndarray:
+    """Seconds in smplx, pyrender and v2e, for one clip."""
+    sample, device = standard_sample(keys, index), keys["device"]
+    body, poses = sample.scene.performance.body, sample.scene.performance.poses(_T_S)
+    pose, transl = (torch.tensor(values, device=device).flatten(1) for values in poses_to_smpl(body, poses))
+    betas = torch.tensor(body.betas, device=device).expand(len(pose), -1)
+    layer = smplx.SMPL(str(body_file), num_betas=10).to(device)
+    with contextlib.closing(open_renderer("pyrender", sample.scene, CPU, 1)) as renderer:
+        for count in (16, len(_T_S)):  # The first round warms them up.
+            clock_s = [time.perf_counter()]
+            for part in (slice(first, min(first + 64, count)) for first in range(0, count, 64)):
+                layer(betas[part], pose[part, 3:], pose[part, :3], transl[part]).vertices.cpu()
+            clock_s.append(time.perf_counter())
+            frames = film(sample.scene, renderer, CPU, _T_S[:count])
+            clock_s.append(time.perf_counter())
+            codes = 255 * linear_to_srgb(frames)
+            events_s = seconds(_run_v2e, sample, codes, device)
+    return np.append(np.diff(clock_s), events_s)
+
+
+def _whole_clip(keys: Keys, folder: Path) -> None:
+    cores, body_file = loky.cpu_count(), folder / "body.pkl"
+    command("export", "--format", "smpl", "--out", body_file)
+    single = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "LP_NUM_THREADS"), "1")
+    with loky.ProcessPoolExecutor(cores, env=single) as pool:
+        apart_s = np.mean(list(pool.map(_pipeline_s, [keys] * cores, range(cores), [body_file] * cores)), 0) / cores
+    ways = {"a process on each core": apart_s, "one process on all cores": _pipeline_s(keys, 0, body_file)}
+    report("seconds a clip", "smplx", "pyrender", "v2e", "total")
+    for name, parts_s in ways.items():
+        report(f"peers, {name}", *(f"{part:.2f}" for part in (*parts_s, parts_s.sum())))
+    peers_s, count = min(parts_s.sum() for parts_s in ways.values()), _CLIPS_PER_CORE * cores
+    keys = keys | {"preset": "standard"}
+    ours_s = {"synth generate, to disk, with start-up": seconds(generate, keys | {"n": count}, unused(folder)) / count}
+    next(clips := iter(synth.stream(keys)))
+    ours_s["synth.stream, one process"] = seconds(list, itertools.islice(clips, 8)) / 8
+    for name, own_s in ours_s.items():
+        report(name, f"{own_s:.3f} s", f"{peers_s / own_s:.1f} times as fast")
+
+
+def _emulator(keys: Keys) -> None:
+    sample, device = standard_sample(keys, 0), keys["device"]
+    frames = standard_frames(sample)
+    codes, on_device = 255 * linear_to_srgb(frames), get_backend(device).put(frames)
+    as_bytes = codes.round().clip(0, 255).astype(np.uint8)  # eventcv's fastest input
+    runs: dict[str, Any] = {
+        "synth.emulate": lambda: len(synth.emulate(on_device, fps=_RATE_HZ, sensor="standard")["t"]),
+        "v2e": lambda: _run_v2e(sample, codes, device),
+        "eventcv, on the CPU": lambda: _run_eventcv(sample, as_bytes),
+    }
+    results = {name: (run(), seconds(run, repeats=3 if name == "v2e" else 7)) for name, run in runs.items()}
+    for name, (events, own_s) in results.items():
+        report(name, f"{own_s:.3f} s", f"{own_s / results['synth.emulate'][1]:.1f} times ours", f"{events:,} events")
+
+
+def run(keys: Keys, folder: Path) -> None:
+    first_clip = keys | {"preset": "standard", "n": 1}
+    generate(first_clip, unused(folder))  # Compiles the kernels.
+    report("synth --help", f"{seconds(command, '--help', repeats=5):.2f} s")
+    report("the first clip", f"{seconds(lambda: generate(first_clip, unused(folder)), repeats=3):.2f} s")
+    _emulator(keys)
+    _whole_clip(keys, folder)
