@@ -1,5 +1,6 @@
 """Filming a scene with any renderer: which moments to render, the lens, and the exposure."""
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Protocol
@@ -19,6 +20,8 @@ _SLOWEST_RATE_HZ = 120.0
 _FASTEST_RATE_HZ = 50_000.0
 _FRAMES_PER_FLICKER = 16
 _PROBE_RATE_HZ = 120.0
+_INTERVALS_AT_ONCE = 16
+_GRID = np.linspace(0, 1, 5)
 _MOST_EXPOSURE_STEPS = 32
 
 
@@ -69,50 +72,60 @@ def film(scene: Scene, renderer: Renderer, backend: Backend, t_s: np.ndarray) ->
 
 def exposure_times(scene: Scene, t_s: float, exposure_s: float) -> np.ndarray:
     """Moments whose mean is an exposure centred on `t_s`."""
-    rate_hz = needed_rate_hz(scene, t_s - exposure_s / 2, t_s + exposure_s / 2, step_px=1.0)
+    rate_hz = needed_rates_hz(scene, t_s + exposure_s * np.array([-0.5, 0.5]), step_px=1.0)[0]
     steps = min(_MOST_EXPOSURE_STEPS, max(2, math.ceil(rate_hz * exposure_s)))
     return t_s + exposure_s * ((np.arange(steps) + 0.5) / steps - 0.5)
 
 
 def _room_points(scene: Scene, views: Views) -> np.ndarray:
-    """Where a grid of rays meets the room in the first and last view, and points all over the props."""
-    grid = np.linspace(0, 1, 5)
-    pixels = np.stack(np.broadcast_arrays(grid * (views.width - 1), grid[:, None] * (views.height - 1), 1.0), -1)
-    rays = pixels.reshape(-1, 3) @ np.linalg.inv(views.projections[[0, -1], :, :3]).swapaxes(1, 2)
-    origins, centre, half = views.positions[[0, -1], None], scene.boxes[0, :3], scene.boxes[0, 3:6]
+    """(N, 3, P): where a grid of rays meets the room."""
+    pixels = np.stack(np.broadcast_arrays(_GRID * (views.width - 1), _GRID[:, None] * (views.height - 1), 1.0), -1)
+    rays = pixels.reshape(-1, 3) @ np.linalg.inv(views.projections[..., :3]).swapaxes(1, 2)
+    origins, centre, half = views.positions[:, None], scene.boxes[0, :3], scene.boxes[0, 3:6]
     with np.errstate(divide="ignore"):
         distance = np.abs((centre + np.copysign(half, rays) - origins) / rays).min(2, keepdims=True)
-    on_faces = np.stack(np.broadcast_arrays(1.0, grid, grid[:, None]), -1).reshape(-1, 3)
-    on_props = on_faces @ box_rectangles(scene.boxes)[6:]
-    return np.vstack([(origins + distance * rays).reshape(-1, 3), on_props.reshape(-1, 3)])
+    return (origins + distance * rays).swapaxes(1, 2)
 
 
-def needed_rate_hz(scene: Scene, start_s: float, end_s: float, step_px: float) -> float:
-    """The frame rate at which nothing in view moves more than `step_px` a frame, and flicker is resolved."""
-    t_s = np.linspace(start_s, end_s, 1 + max(2, math.ceil((end_s - start_s) * _PROBE_RATE_HZ)))
-    camera, poses, body = scene.camera, scene.performance.poses(t_s), scene.performance.body
-    views = camera.pinhole().views(t_s)
-    probes = slice(None, None, max(1, len(body.vertices) // 300))
-    parts = body.model.parts[probes]
-    skin = np.einsum("npab,pb->nap", poses.rotations[:, parts], body.vertices[probes] - body.joints[parts])
-    skin += poses.joints[:, parts].swapaxes(1, 2)
-    turns, shifts = np.split(views.projections, [3], axis=2)
-    x, y, z = (np.dstack([turns @ skin, turns @ _room_points(scene, views).T]) + shifts).swapaxes(0, 1)
+def _longest_steps_px(views: Views, probes: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Within each row of `probes` (I, M), which index the views, for points that broadcast to (I, M, 3, P)."""
+    turns, shifts = np.split(views.projections[probes].astype(np.float32), [3], axis=3)
+    x, y, z = np.moveaxis(turns @ points.astype(np.float32) + shifts, 2, 0)
     seen = (x > -z) & (x < views.width * z) & (y > -z) & (y < views.height * z)
     z = np.where(seen, z, 1)
-    steps_px = np.hypot(np.diff(x / z, axis=0), np.diff(y / z, axis=0))[seen[1:] & seen[:-1]]
+    squares = np.diff(x / z, axis=1) ** 2 + np.diff(y / z, axis=1) ** 2
+    return np.sqrt((squares * (seen[:, 1:] & seen[:, :-1])).max((1, 2), initial=0))
+
+
+def needed_rates_hz(scene: Scene, edges_s: np.ndarray, step_px: float) -> np.ndarray:
+    """For even intervals, the rates at which nothing in view moves over `step_px` a frame, and flicker is resolved."""
+    intervals, steps = len(edges_s) - 1, max(2, math.ceil((edges_s[1] - edges_s[0] - 1e-6) * _PROBE_RATE_HZ))
+    t_s = np.linspace(edges_s[0], edges_s[-1], 1 + intervals * steps)
+    probes = steps * np.arange(intervals)[:, None] + np.arange(steps + 1)
+    camera, poses, body = scene.camera, scene.performance.poses(t_s), scene.performance.body
+    views = camera.pinhole().views(t_s)
+    vertices = slice(None, None, max(1, len(body.vertices) // 300))
+    parts = body.model.parts[vertices]
+    skin = np.einsum("npab,pb->nap", poses.rotations[:, parts], body.vertices[vertices] - body.joints[parts])
+    skin += poses.joints[:, parts].swapaxes(1, 2)
+    room = _room_points(scene, views[::steps])
+    on_faces = np.stack(np.broadcast_arrays(1.0, _GRID, _GRID[:, None]), -1).reshape(-1, 3)
+    props = (on_faces @ box_rectangles(scene.boxes)[6:]).reshape(-1, 3).T
+    groups = skin[probes], np.dstack([room[:-1], room[1:]])[:, None], props
+    steps_px = np.max([_longest_steps_px(views, probes, points) for points in groups], 0)
     steps_px *= 1 + 3 * max(camera.corner_stretch, 0)  # the most that the lens magnifies
     lighting = scene.looks.lighting
     flicker_hz = _FRAMES_PER_FLICKER * lighting.flicker_hz * (lighting.flicker_depth > 0)
-    moving_hz = steps_px.max(initial=0) / (t_s[1] - t_s[0]) / step_px
-    return min(max(moving_hz, flicker_hz, _SLOWEST_RATE_HZ), _FASTEST_RATE_HZ)
+    return (steps_px / (t_s[1] - t_s[0]) / step_px).clip(max(flicker_hz, _SLOWEST_RATE_HZ), _FASTEST_RATE_HZ)
 
 
 def frame_times_us(scene: Scene, label_t_us: np.ndarray, rate_hz: float | None, step_px: float) -> np.ndarray:
     """The high-rate moments: each interval between two labels, evenly divided."""
     times = [label_t_us[:1]]
-    for start_us, end_us in zip(label_t_us, label_t_us[1:]):
-        rate = rate_hz or needed_rate_hz(scene, start_us / 1e6, end_us / 1e6, step_px)
-        steps = max(1, math.ceil(rate * (end_us - start_us - 1) / 1e6))  # Label times are rounded to 1 us.
-        times.append(np.round(np.linspace(start_us, end_us, steps + 1)[1:]).astype(np.int64))
+    for first in range(0, len(label_t_us) - 1, _INTERVALS_AT_ONCE):
+        edges_us = label_t_us[first : first + _INTERVALS_AT_ONCE + 1]
+        rates_hz = itertools.repeat(rate_hz) if rate_hz else needed_rates_hz(scene, edges_us / 1e6, step_px).tolist()
+        for start_us, end_us, rate in zip(edges_us, edges_us[1:], rates_hz):
+            steps = max(1, math.ceil(rate * (end_us - start_us - 1) / 1e6))  # Label times are rounded to 1 us.
+            times.append(np.round(np.linspace(start_us, end_us, steps + 1)[1:]).astype(np.int64))
     return np.concatenate(times)

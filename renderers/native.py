@@ -13,7 +13,7 @@ from renderers.kernels import cpu, shading
 from renderers.kernels.optics import NEAR_M
 from renderers.scene import Scene, box_rectangles
 from renderers.stage import Stage
-from renderers.textures import build_pyramids, light_surfaces, paint_surfaces
+from renderers.textures import Pyramids
 from synth_core.backend import Backend, Buffer
 
 # The capsules that stand in for the body in its shadow: limbs, feet, the two halves of the torso, and the head.
@@ -38,8 +38,7 @@ class NativeRenderer:
         self._backend = backend
         body, looks = scene.performance.body, scene.looks
         self._stage = Stage(body, scene.boxes, backend, looks.lighting.table)
-        images = [*light_surfaces(scene, paint_surfaces(scene)), paint_outfit(body.model, looks.outfit)]
-        self._texels, self._textures = map(backend.put, build_pyramids(images))
+        self._pyramids = Pyramids(scene, paint_outfit(body.model, looks.outfit), backend)
         self._faces, self._face_bits = backend.put(_face_records(body.model)), len(body.model.faces).bit_length()
         offsets = shading.SAMPLE_OFFSETS * scene.aperture
         self._sample_offsets = backend.put(np.hstack([offsets, offsets + [[1], [0]]]).astype(np.float32))
@@ -98,10 +97,11 @@ class NativeRenderer:
         farthest_w = 1 / (depths_m.max(1) + _SKIN_REACH_M)
         steps_per_w = 2 ** (31 - self._face_bits) / (1 / (depths_m.min(1) - _SKIN_REACH_M).clip(NEAR_M) - farthest_w)
         per_frame = np.column_stack([gains, body_level, floor_form, bounds, farthest_w, steps_per_w])
+        self._pyramids.paint_what_shows(boxes := self._stage.view_boxes(views, scene.aperture))
         return shading.Shot(
-            boxes=self._stage.view_boxes(views, scene.aperture),
-            texels=self._texels,
-            textures=self._textures,
+            boxes=boxes,
+            texels=self._pyramids.texels,
+            textures=self._pyramids.textures,
             vertices=self._stage.project_body(poses, views),
             corners=self._stage.model["corners"],
             faces=self._faces,

@@ -23,11 +23,15 @@ def _standardised(tile: np.ndarray) -> np.ndarray:
     return (tile - mean.item()) / max(deviation.item(), 1e-6)
 
 
+@functools.lru_cache(maxsize=8)
+def _strengths(lowest: float, highest: float, slope: float) -> np.ndarray:
+    return np.maximum(_FREQUENCY, lowest) ** np.float32(-slope) * np.exp(-((_FREQUENCY / highest) ** 2))
+
+
 def fractal(rng: Rng, lowest: float = 3.0, highest: float = 60.0, slope: float = 1.1) -> np.ndarray:
     """A tile of noise whose power falls with frequency, as in natural images. Frequencies are cycles a tile."""
-    strength = np.maximum(_FREQUENCY, lowest) ** np.float32(-slope) * np.exp(-((_FREQUENCY / highest) ** 2))
     spectrum = (rng.random((*_FREQUENCY.shape, 2), np.float32) - 0.5).view(np.complex64)[..., 0]
-    return _standardised(scipy.fft.irfft2(spectrum * strength))
+    return _standardised(scipy.fft.irfft2(spectrum * _strengths(lowest, highest, slope)))
 
 
 def _bands(rng: Rng) -> np.ndarray:
