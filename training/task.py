@@ -70,10 +70,7 @@ def full_precision(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*args: Any, **options: Any) -> Any:
-        with (
-            torch.autocast("cpu", enabled=False),
-            torch.autocast("cuda" if torch.cuda.is_available() else "cpu", enabled=False),
-        ):
+        with torch.autocast("cuda" if torch.is_autocast_enabled("cuda") else "cpu", enabled=False):
             return function(*args, **options)
 
     return call

@@ -18,6 +18,7 @@ from training.task import full_precision
 _LOCAL, _CONTEXT, _WIDTH = 16, 16, 64
 # The joint at the far end of the part that each joint turns. Hands, feet and the head have none.
 _TIPS = [next((child for child in (3, 12, *range(24)) if PARENTS[child] == joint), joint) for joint in range(24)]
+_TRUST_GAIN = 3.0  # Trust in the flow starts at zero and has to near one within a short run.
 _TRUNK = [0, 1, 2, 3, 6, 9]
 _PER_PART = 2 * _LOCAL + 3 * 2 + 3 + 3 + 3
 
@@ -86,6 +87,7 @@ class Guide(nn.Module):
 @full_precision
 def _as_deltas(sight: Sight, outputs: Tensor) -> Tensor:
     turns, nudges, trust = outputs.split([3, 2, 2], -1)
+    trust = _TRUST_GAIN * trust
     spins = 0.1 * turns + trust[..., :1] * sight.spins
     against_parent = torch.cat([spins[:, :1], spins[:, 1:] - spins[:, PARENTS[1:]]], 1)
     x, y, z = (sight.R_camera_parent * against_parent[..., None]).sum(-2).unbind(-1)

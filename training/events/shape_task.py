@@ -22,13 +22,22 @@ from training.events.shapenet import ShapeConfig, ShapeNet
 from training.geometry import project
 from training.task import Batch, Rng, Scores, full_precision
 
+# Under a moving camera, the paper's weights spend a short run on the translation.
+_SMALL_LOSSES = {
+    "relative_joints": True,
+    "joints3d_weight": 30,
+    "translation_weight": 2,
+    "pose_weight": 10,
+    "vertex_step": 24,
+}
+
 
 class ShapeTask(FlowNetUser):
     name, Config, key_metric, baseline = "eventhpe", ShapeConfig, "pel_mpjpe_mm", "holding the start pose"
     sizes: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
-            "model": SMALL_INPUT | {"backbone": "tiny", "hidden": 256, "guided": True, "vertex_step": 24},
-            "train": {"epochs": 4, "batch": 8, "learning_rate": 1e-3, "weight_decay": 0.05, "validation_clips": 64},
+            "model": SMALL_INPUT | _SMALL_LOSSES | {"backbone": "tiny", "hidden": 256, "guided": True},
+            "train": {"epochs": 4, "batch": 8, "learning_rate": 2e-3, "weight_decay": 0.05, "validation_clips": 64},
         },
         "paper": {"train": {"epochs": 8, "batch": 16, "learning_rate": 1e-3, "schedule": "drop"}},
     }
