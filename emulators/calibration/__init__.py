@@ -68,9 +68,8 @@ def estimate(recording: Recording, frames: Sequence[RecordedFrame]) -> Calibrati
     else:
         found.values["refractory_us"] = refractory
     rates = _estimate_noise(found, tracks, frames)
-    contrast = thresholds(
-        tracks, frames, recording.events["t"][0], hot, rates["leak_hz"], found.values.get("refractory_us", 0)
-    )
+    blind_us = found.values.get("refractory_us", SENSOR_PRESETS[PRESET]["refractory_us"])
+    contrast = thresholds(tracks, frames, recording.events["t"][0], hot, rates["leak_hz"], blind_us)
     if isinstance(contrast, str):
         found.unknown["the thresholds' size and dark_level"] = contrast
         if isinstance(balance := noise.signal_balance(tracks, rates["leak_hz"], rates["seen_shot_hz"]), str):

@@ -82,17 +82,21 @@ def thresholds(
         samples.append(np.stack([values[kept] for values in (light[:-gap], light[gap:], ons, offs)]))
     before, after, ons, offs = np.hstack(samples).astype(float)
 
-    def fit(dark_level: float) -> tuple[float, float, float, float] | None:
-        change, threshold, balance = np.log((after + dark_level) / (before + dark_level)), 0.2, 1.0
+    def change_at(dark_level: float) -> np.ndarray:
+        return np.log((after + dark_level) / (before + dark_level))
+
+    def fit(dark_level: float, large: np.ndarray) -> tuple[float, float, float, float]:
+        change, balance = change_at(dark_level), 1.0
         for _ in range(4):
-            if (large := np.abs(change) > 2.5 * threshold).sum() < _FEWEST_SAMPLES:
-                return None
             slope, unexplained = _slope(change[large], (ons - balance * offs)[large])
             threshold = 1 / max(slope, 0.2)
             balance = float(np.clip((ons.sum() - change.sum() / threshold) / max(offs.sum(), 1), 0.3, 3))
         return unexplained, threshold, threshold * balance, dark_level
 
-    fits = [own for own in map(fit, _DARK_LEVELS) if own and own[0] < 0.6]
-    if not fits:
-        return "too few pixels change by several thresholds between two gray frames, in step with their events"
-    return dict(zip(("threshold_on", "threshold_off", "dark_level"), min(fits)[1:]))
+    # Dark levels are compared on the same samples, or the one that keeps the largest changes would win.
+    best = (1.0, 0.2, 0.2, 0.01)
+    for _ in range(2):
+        large = np.abs(change_at(best[3])) > 2.5 * max(best[1:3])
+        if large.sum() < _FEWEST_SAMPLES or (best := min(fit(level, large) for level in _DARK_LEVELS))[0] > 0.6:
+            return "too few pixels change by several thresholds between two gray frames, in step with their events"
+    return dict(zip(("threshold_on", "threshold_off", "dark_level"), best[1:]))
