@@ -27,7 +27,7 @@ from synth_core.color import linear_to_srgb
 
 _RATE_HZ = 960
 _T_S = np.arange(1025) / _RATE_HZ
-_CLIPS_PER_CORE = 24
+_CLIPS_PER_CORE = 20
 
 
 def standard_sample(keys: Keys, index: int) -> Sample:
@@ -84,7 +84,8 @@ def _whole_clip(keys: Keys, folder: Path) -> None:
         report(f"peers, {name}", *(f"{part:.2f}" for part in (*parts_s, parts_s.sum())))
     peers_s, count = min(parts_s.sum() for parts_s in ways.values()), _CLIPS_PER_CORE * cores
     keys = keys | {"preset": "standard"}
-    ours_s = {"synth generate, to disk, with start-up": seconds(generate, keys | {"n": count}, unused(folder)) / count}
+    start_up_s, all_s = (seconds(generate, keys | {"n": n}, unused(folder)) for n in (cores, cores + count))
+    ours_s = {"synth generate, to disk, once warm": (all_s - start_up_s) / count}
     next(clips := iter(synth.stream(keys)))
     ours_s["synth.stream, one process"] = seconds(list, itertools.islice(clips, 8)) / 8
     for name, own_s in ours_s.items():

@@ -151,10 +151,11 @@ class NativeEmulator:
         list(others)
 
     def _unpack(self, keys: Buffer) -> Events:
+        low = self._backend.cast(keys, np.int32)
         columns = {
-            "x": (keys >> pixel.X_SHIFT) & (LARGEST_SIDE - 1),
-            "y": (keys >> pixel.Y_SHIFT) & (LARGEST_SIDE - 1),
+            "x": (low >> pixel.X_SHIFT) & (LARGEST_SIDE - 1),
+            "y": (low >> pixel.Y_SHIFT) & (LARGEST_SIDE - 1),
             "t": (keys >> pixel.TIME_SHIFT) + (self._key_origin_us + (self._start_us or 0)),
-            "p": (keys & 2) > 0,
+            "p": (low & 2) > 0,
         }
-        return make_events(columns | ({"signal": (keys & 1) > 0} if self._labelled else {}))
+        return make_events(columns | ({"signal": (low & 1) > 0} if self._labelled else {}))

@@ -302,6 +302,22 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, index, value), lower
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the CPU's cache. The index may lie past the end."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = builder.bitcast(_addresses(context, builder, signature.args, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+        reading, keep, data = _I32(0), _I32(3), _I32(1)
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [pointer, reading, keep, data]
+        )
+        return context.get_dummy_value()
+
+    return types.void(array, index), lower
+
+
 def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     """Four vectors, with each 4x4 block of their lanes transposed."""
     count = rows[0].type.count

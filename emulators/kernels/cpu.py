@@ -21,7 +21,7 @@ from emulators.kernels.pixel import (
 )
 from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import LANES, Index, lane_bits, load, run, select, store, to_real
+from synth_core.lanes import LANES, Index, lane_bits, load, prefetch, run, select, store, to_real
 
 TILE_PIXELS = 2048  # A tile's state stays in cache while all the block's frames pass over it.
 _COLUMNS = TILE_PIXELS + 80  # Rows that lie a power of two apart would fight over the same cache sets.
@@ -136,6 +136,7 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
             span_us = block.t_us[frame], block.t_us[frame + 1]
             times_us = to_real(span_us[1] - span_us[0]), to_real(span_us[1])
             for slot in range(0, size - LANES + 1, LANES):
+                prefetch(block.frames, (frame + 1, first + slot))
                 flagged, bad = _advance(block, frame, times_us, run(first + slot), scratch.advanced, run(slot))
                 scratch.flags[slot >> 6] |= flagged << (slot & 63)
                 invalid |= bad

@@ -16,6 +16,7 @@ from synth_core.lanes import (
     lane_bits,
     load,
     pick,
+    prefetch,
     run,
     select,
     spread,
@@ -128,6 +129,8 @@ def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, i
     size = shot.frames.shape[1], shot.frames.shape[2]
     left, right, top, bottom = size[1], 0, size[0], 0
     for first in range(0, shot.corners.shape[1], LANES):
+        for line in range(2 * first, 2 * first + 2 * LANES, LANES):  # A mesh has half as many vertices as faces.
+            prefetch(shot.vertices, (frame + 1, line))
         triangles = mesh.set_up_triangle(shot.vertices, shot.corners, frame, run(first), size, shading.SAMPLE_REACH)
         showing = lane_bits(triangles.top < triangles.bottom)
         while showing:
@@ -151,6 +154,8 @@ def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Sc
         lookup = shading.sample_lookup(shot, frame, across + to_real(x), down, load(scratch.keys, samples))
         store(scratch.keys, samples, 0)
         store(scratch.touched, (y, x), 0)
+        prefetch(shot.frames, (frame, y, x))
+        prefetch(scratch.keys, (y + 1, shading.SAMPLES * x))
         for channel in range(4):
             store(lookups, (channel, run(LANES * pair)), lookup[channel])
     for pair in range(count):
