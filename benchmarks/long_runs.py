@@ -40,7 +40,10 @@ def _kills(keys: Keys, out: Path, clean: Path) -> None:
     rng, counts = random.Random(0), []
     for _ in range(_KILLS):
         process = start("generate", "--out", out, keys=keys)
-        time.sleep(rng.uniform(0.5, 4.5))
+        wanted = _count(out) + rng.choice([0, 1, 1, 1])  # Most kills should come while clips are being written.
+        while _count(out) < wanted and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(rng.uniform(0, 2))
         assert process.poll() is None, "the run ended before it could be killed"
         for victim in [parent := psutil.Process(process.pid), *parent.children(True)][: rng.choice([1, None])]:
             with contextlib.suppress(psutil.NoSuchProcess):
