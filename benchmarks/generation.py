@@ -56,7 +56,7 @@ def run(keys: Keys, folder: Path) -> None:
         python_s, read_s = seconds(synth.generate, own | {"workers": 1}, unused(folder)), seconds(list, synth.open(out))
         megabytes = sum(path.stat().st_size for path in out.rglob("*.h5")) / 1e6
         report(name, *(f"{total / count:.3g}" for total in (python_s, command_s, read_s, megabytes)))
-    report("most memory in any process", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    report("most memory of the one worker", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
     keys, levels = keys | {"n_test": 8, "workers": 1}, [0, 0.1, 1, 3, 10]
     together_s = seconds(synth.sweep, None, {"sensor.shot_hz": levels}, keys, unused(folder))
     apart_s = sum(seconds(synth.sweep, None, {"sensor.shot_hz": [level]}, keys, unused(folder)) for level in levels)

@@ -102,9 +102,10 @@ def _emulator(keys: Keys) -> None:
         "v2e": lambda: _run_v2e(sample, codes, device),
         "eventcv, on the CPU": lambda: _run_eventcv(sample, as_bytes),
     }
-    results = {name: (run(), seconds(run, repeats=3 if name == "v2e" else 7)) for name, run in runs.items()}
-    for name, (events, own_s) in results.items():
-        report(name, f"{own_s:.3f} s", f"{own_s / results['synth.emulate'][1]:.1f} times ours", f"{events:,} events")
+    counts = [run() for run in runs.values()]
+    medians_s = np.median([[seconds(run) for run in runs.values()] for _ in range(7)], 0)  # In turns, as load varies.
+    for name, events, own_s in zip(runs, counts, medians_s):
+        report(name, f"{own_s:.3f} s", f"{own_s / medians_s[0]:.1f} times ours", f"{events:,} events")
 
 
 def run(keys: Keys, folder: Path) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from emulators import undersampling
 from emulators.config import EmulationConfig, draw_sensor, make_emulation_config
 from emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
-from emulators.transfer import to_sensor_values
+from emulators.transfer import to_sensor_values, type_name
 from synth_core.backend import Buffer, get_backend, is_tensor, to_numpy
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
@@ -55,7 +55,9 @@ class Emulation:
             emulator = emulator or open_emulator(
                 self.config.emulator, self.sensor, self.size, self._backend, loky.cpu_count()
             )
-            step = frames_per_block(self.size, self._backend)
+            # Frames that need no conversion take no memory, so more can go at once.
+            as_they_are = frames.ndim == 3 and type_name(frames) == "float32"
+            step = frames_per_block(self.size, self._backend, 4 if as_they_are else 1)
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
                 values = to_sensor_values(part, self.config.input.transfer, self.code_values, self._backend)

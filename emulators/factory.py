@@ -33,6 +33,6 @@ def takes_code_values(name: str, sensor: dict[str, Any]) -> bool:
     return name == "v2e" or sensor["response"] == "linlog"
 
 
-def frames_per_block(size: tuple[int, int], backend: Backend) -> int:
+def frames_per_block(size: tuple[int, int], backend: Backend, growth: int = 1) -> int:
     """Enough to spread each call's fixed cost, in memory that does not grow with the input's length."""
-    return min(256, max(8, _BLOCK_PIXELS[backend.name] // (size[0] * size[1]) // 8 * 8))
+    return min(256, max(8, growth * _BLOCK_PIXELS[backend.name] // (size[0] * size[1]) // 8 * 8))
