@@ -1,0 +1,26 @@
+import re
+import runpy
+
+import pytest
+
+from support import ROOT, SMALL, as_flags
+
+
+def test_the_config_reference_is_current():
+    reference = runpy.run_path(ROOT / "tools" / "write_config_reference.py")["reference"]()
+    assert (ROOT / "docs" / "config.md").read_text() == reference, "run tools/write_config_reference.py"
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_examples_run(tmp_path, monkeypatch, capsys, cli):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples" / "first_dataset.py", run_name="__main__")
+    assert capsys.readouterr().out.count("(2, 16, 5, 128, 128)") == 2
+    model = f"{ROOT / 'examples' / 'own_model.py'}:drift"
+    assert cli("sweep", "--model", model, "--vary", "camera.speed=2", "--n", 2, "--out", "s", *as_flags(SMALL))[0] == 0
+    assert "pel_mpjpe_mm" in (tmp_path / "s" / "results.csv").read_text()
