@@ -2,8 +2,8 @@
 
 A rule is ordinary scalar code that uses arithmetic, comparisons, `min`, `max`, `abs` and the functions below, and that
 branches on per-item values only through `select` and `any_lane`. A GPU thread calls it with one index. A CPU loop calls
-it with `run(start)`, 16 consecutive indices, and everything derived from them becomes an
-LLVM vector. Unlike LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
+it with `run(start)`, 16 consecutive indices, and everything derived from them becomes an LLVM vector.
+Unlike LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
 """
 
 import operator
@@ -28,23 +28,22 @@ _I32 = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype} x {count})")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
 
 
 class Run(types.Type):
     """Consecutive indices, held as the first."""
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Run({count})")
+    def __init__(self) -> None:
+        super().__init__("Run")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_IR_TYPES[lanes.dtype], lanes.count))
+        super().__init__(manager, lanes, ir.VectorType(_IR_TYPES[lanes.dtype], LANES))
 
 
 @register_model(Run)
@@ -54,7 +53,7 @@ class _RunModel(models.PrimitiveModel):
 
 
 def _like(dtype: Any, *operands: Any) -> Any:
-    return next((Lanes(dtype, operand.count) for operand in operands if isinstance(operand, Lanes | Run)), dtype)
+    return Lanes(dtype) if any(isinstance(operand, Lanes | Run) for operand in operands) else dtype
 
 
 def _element(value_type: Any) -> Any:
@@ -68,21 +67,13 @@ def _pack(builder: Any, values: list[Any]) -> Any:
     return vector
 
 
-def _unpack(builder: Any, vector: Any) -> list[Any]:
-    """Through memory, which is faster than extracting each lane. The empty assembly keeps LLVM from undoing that."""
-    slot = cgutils.alloca_once_value(builder, vector)
-    first = builder.bitcast(slot, vector.type.element.as_pointer())
-    first = builder.asm(ir.FunctionType(first.type, [first.type]), "", "=r,0", [first], True)
-    return [builder.load(builder.gep(first, [_I32(lane)])) for lane in range(vector.type.count)]
-
-
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     """Cast a scalar, and repeat it in every lane if the target has lanes."""
     if isinstance(source, Lanes):
         assert source == target, f"mixed {source} and {target}: use to_real or to_whole"
         return value
     value = context.cast(builder, value, source, _element(target))
-    return _pack(builder, [value] * target.count) if isinstance(target, Lanes) else value
+    return _pack(builder, [value] * LANES) if isinstance(target, Lanes) else value
 
 
 def _call_llvm(builder: Any, name: str, value: Any) -> Any:
@@ -95,7 +86,7 @@ def _define_binary(functions: list[Any], on_reals: Any, on_wholes: Any, compares
     def typer(a: Any, b: Any) -> Any:
         lanes = a if isinstance(a, Lanes) else b
         if isinstance(lanes, Lanes):
-            return Lanes(types.boolean, lanes.count) if compares else lanes
+            return Lanes(types.boolean) if compares else lanes
         return None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -148,7 +139,7 @@ _define_operators()
 @intrinsic
 def run(typing: Any, start: Any) -> Any:
     """The indices start .. start + 15: one register with AVX-512, and two independent ones without."""
-    return Run(LANES)(types.int64), lambda context, builder, signature, args: args[0]
+    return Run()(types.int64), lambda context, builder, signature, args: args[0]
 
 
 @intrinsic
@@ -203,7 +194,7 @@ def sums_of_eight(typing: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         total = args[0]
         for step in (4, 2, 1):
-            total = builder.fadd(total, _shuffled(builder, total, total, (lane ^ step for lane in range(value.count))))
+            total = builder.fadd(total, _shuffled(builder, total, total, (lane ^ step for lane in range(LANES))))
         return total
 
     return value(value), lower
@@ -217,7 +208,7 @@ def to_real(typing: Any, whole: Any) -> Any:
         if not isinstance(whole, Run):
             return builder.sitofp(args[0], context.get_value_type(result))
         first = _convert(context, builder, args[0], types.int64, result)
-        return builder.fadd(first, ir.Constant(first.type, [float(lane) for lane in range(whole.count)]))
+        return builder.fadd(first, ir.Constant(first.type, [float(lane) for lane in range(LANES)]))
 
     return result(whole), lower
 
@@ -248,15 +239,13 @@ def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
         axes = [(index_type, values[1])]
     assert len(axes) == array_type.ndim
 
-    axes = [(kind, _unpack(builder, value) if isinstance(kind, Lanes) else value) for kind, value in axes]
-
     def address(lane: int) -> Any:
         indices = []
         for kind, value in axes:
             if isinstance(kind, Run):
                 indices.append(builder.add(value, value.type(lane)))
             elif isinstance(kind, Lanes):
-                indices.append(builder.zext(value[lane], ir.IntType(64)))
+                indices.append(builder.zext(builder.extract_element(value, _I32(lane)), ir.IntType(64)))
             else:
                 indices.append(context.cast(builder, value, kind, types.intp))
         return cgutils.get_item_pointer(context, builder, array_type, array, indices)
@@ -265,7 +254,7 @@ def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     if isinstance(axes[-1][0], Run):
         assert array_type.layout == "C"
         return builder.bitcast(address(0), context.get_value_type(item).as_pointer())
-    return [address(lane) for lane in range(item.count)] if isinstance(item, Lanes) else address(0)
+    return [address(lane) for lane in range(LANES)] if isinstance(item, Lanes) else address(0)
 
 
 def _item_type(array: Any, index: Any) -> Any:
