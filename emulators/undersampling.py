@@ -9,7 +9,7 @@ _REACHES_PX = (2, 4, 8, 16, 32, 64)
 
 def is_checked(pair: int) -> bool:
     """Early pairs, for short inputs, and then few enough to cost nothing."""
-    return pair in (1, 2, 4, 16, 64) or pair % 256 == 0
+    return pair & (pair - 1) == 0 or pair % 128 == 0
 
 
 def motion_px(before: np.ndarray, after: np.ndarray) -> int:
