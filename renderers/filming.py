@@ -20,7 +20,7 @@ _SLOWEST_RATE_HZ = 120.0
 _FASTEST_RATE_HZ = 50_000.0
 _FRAMES_PER_FLICKER = 16
 _PROBE_RATE_HZ = 120.0
-_INTERVALS_AT_ONCE = 16
+_PROBED_AT_ONCE_US = 1_100_000  # By time and not by intervals, as memory grows with the probes.
 _GRID = np.linspace(0, 1, 5)
 _MOST_EXPOSURE_STEPS = 32
 
@@ -121,9 +121,9 @@ def needed_rates_hz(scene: Scene, edges_s: np.ndarray, step_px: float) -> np.nda
 
 def frame_times_us(scene: Scene, label_t_us: np.ndarray, rate_hz: float | None, step_px: float) -> np.ndarray:
     """The high-rate moments: each interval between two labels, evenly divided."""
-    times = [label_t_us[:1]]
-    for first in range(0, len(label_t_us) - 1, _INTERVALS_AT_ONCE):
-        edges_us = label_t_us[first : first + _INTERVALS_AT_ONCE + 1]
+    times, at_once = [label_t_us[:1]], min(16, max(1, _PROBED_AT_ONCE_US // int(label_t_us[1] - label_t_us[0])))
+    for first in range(0, len(label_t_us) - 1, at_once):
+        edges_us = label_t_us[first : first + at_once + 1]
         rates_hz = itertools.repeat(rate_hz) if rate_hz else needed_rates_hz(scene, edges_us / 1e6, step_px).tolist()
         for start_us, end_us, rate in zip(edges_us, edges_us[1:], rates_hz):
             steps = max(1, math.ceil(rate * (end_us - start_us - 1) / 1e6))  # Label times are rounded to 1 us.
