@@ -92,6 +92,8 @@ def compile_to_ptx():
             compiled.add(kernel)
 
     backend = cuda_backend.CudaBackend("cpu")
+    uninitialised = backend.empty  # No kernel runs here, and the host reads which faces they found in view.
+    backend.empty = lambda shape, dtype: uninitialised(shape, dtype).zero_()
     with (
         mock.patch.object(cuda_backend, "launch", launch),
         mock.patch("numba.cuda.dispatcher.get_current_device", lambda: mock.Mock(compute_capability=(9, 0))),
