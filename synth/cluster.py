@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from synth.release import generator_digest
+from synth.release import GENERATOR_VERSION
 from synth.workers import WORKERS_PER_GPU, WorkerFactory, one_thread
 from synth_core.errors import SynthError
 
@@ -20,12 +20,12 @@ _RAY_PORT, _PATIENCE_S = 6379, 10
 _workers: dict[str, Callable[[Any], Any]] = {}
 
 
-def _do(run_id: str, digest: str, factory: list[Any], device: str, task: Any) -> Any:
+def _do(run_id: str, generator_version: int, factory: list[Any], device: str, task: Any) -> Any:
     """`factory` holds a reference, which is fetched once for each process."""
     import ray
 
     if run_id not in _workers:
-        if digest != generator_digest():
+        if generator_version != GENERATOR_VERSION:
             raise SynthError(
                 f"The node {ray.util.get_node_ip_address()} has another release of synth. Install one on all."
             )
@@ -52,7 +52,7 @@ class Cluster:
         import ray
 
         do = ray.remote(num_cpus=1, num_gpus=(self.device == "cuda") / WORKERS_PER_GPU, max_retries=_RETRIES)(_do)
-        fixed = uuid.uuid4().hex, generator_digest(), [ray.put(factory)], self.device
+        fixed = uuid.uuid4().hex, GENERATOR_VERSION, [ray.put(factory)], self.device
         waiting = iter(tasks)
         running: list[Any] = []
         try:

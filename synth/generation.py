@@ -21,7 +21,7 @@ from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, sto
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import SPLITS, Manifest, claim_folder, missing_clips, remove_scraps
 from synth.pipeline import make_clip
-from synth.release import generator_digest
+from synth.release import GENERATOR_VERSION
 from synth.sampling.scenes import SceneSampler
 from synth.workers import open_workers
 from synth_core.backend import get_backend
@@ -58,7 +58,7 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
         "clips": clips,
         "config": merged(config.model_dump(mode="json"), {"n_test": clips["test"], "shard": None, "ray": None}),
         "backend": device.partition(":")[0],
-        "generator": generator_digest(),
+        "generator": GENERATOR_VERSION,
         "body_model": {"name": sampler.model.name, "sha256": sampler.model.digest},
         "motions_sha256": _sha256((source.id, source.size_bytes) for split in SPLITS for source in sides[split]),
         "other_inputs_sha256": _sha256([*images, camera_path]),

@@ -35,7 +35,7 @@ _IDENTITY = {
     "motions_sha256": "another set of motion files",
     "other_inputs_sha256": "other texture images or another camera file",
     "backend": "another backend (choose it with --device)",
-    "generator": "a release of synth that may make different clips",
+    "generator": "a release of synth that makes different clips",
 }
 
 Manifest = dict[str, Any]

@@ -131,7 +131,7 @@ def test_another_dataset_or_other_files_are_never_touched(tmp_path, smpl_file, m
             synth.generate(QUICK | change, tmp_path)
     with pytest.raises(synth.SynthError, match="other files"):
         synth.generate(one, tmp_path / "train")
-    monkeypatch.setattr("synth.generation.generator_digest", lambda: "next")
+    monkeypatch.setattr("synth.generation.GENERATOR_VERSION", 1000)
     with pytest.raises(synth.SynthError, match="release"):
         synth.generate(QUICK, tmp_path)
     assert clip_files(tmp_path) == before
