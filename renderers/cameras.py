@@ -89,16 +89,17 @@ class Views:
         return points @ self.T_camera_world[:, :3, :3].swapaxes(1, 2) + self.T_camera_world[:, None, :3, 3]
 
     def to_pixels(self, camera_points: np.ndarray) -> np.ndarray:
-        depth = camera_points[..., 2:]
-        offsets = camera_points[..., :2] / np.where(np.abs(depth) < 1e-9, 1e-9, depth) * self.K[:, :1, :1]
-        return offsets * (1 + self.bend * (offsets**2).sum(-1, keepdims=True)) + self.K[:, None, :2, 2]
+        """Where points are seen. One that is out of view, or behind the camera, lands outside the image."""
+        depth = camera_points[..., 2:].clip(1e-9)
+        offsets = camera_points[..., :2] / depth * self.K[:, :1, :1]
+        # Past this stretch a barrel lens's polynomial folds back into the image.
+        stretch = (self.bend * (offsets**2).sum(-1, keepdims=True)).clip(-1 / 3)
+        return (offsets * (1 + stretch) + self.K[:, None, :2, 2]).clip(-1e9, 1e9)
 
     def in_image(self, camera_points: np.ndarray) -> np.ndarray:
         pixels = self.to_pixels(camera_points)
         inside = ((pixels > -0.5) & (pixels < np.array([self.width, self.height]) - 0.5)).all(-1)
-        # A strong barrel lens folds rays from far outside back into the image's range.
-        radius2 = (camera_points[..., :2] ** 2).sum(-1) * self.K[:, :1, 0] ** 2
-        return inside & (camera_points[..., 2] > 0) & (camera_points[..., 2] ** 2 + 3 * self.bend * radius2 > 0)
+        return inside & (camera_points[..., 2] > 0)
 
     def opencv_distortion(self) -> np.ndarray:
         """(N, 5): k1, k2, p1, p2, k3."""

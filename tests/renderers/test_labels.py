@@ -8,7 +8,7 @@ import synth
 from motions.body_files import load_body_model, write_smpl_pickle
 from synth_core.color import srgb_to_linear
 
-from support import SMALL, clip_of, smpl_arrays, through_smplx
+from support import SMALL, angle_deg, clip_of, sample_of, smpl_arrays, through_smplx
 
 GEOMETRY = {"clip.frames": 3, "clip.outputs": ["gray", "silhouette", "flow", "depth", "parts"], "camera.path": "orbit"}
 
@@ -122,8 +122,6 @@ def test_ideal_events_sum_to_the_change_in_log_radiance(path):
     from renderers.filming import film, open_renderer
     from synth_core.backend import CPU
 
-    from support import sample_of
-
     config = SMALL | {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
     clip, scene = clip_of(config), sample_of(config).scene
     radiance = film(scene, open_renderer("native", scene, CPU, 1), CPU, clip.t_us / 1e6)
@@ -131,3 +129,12 @@ def test_ideal_events_sum_to_the_change_in_log_radiance(path):
     counts = synth.count_frames(clip.events, clip.t_us, (64, 64)).cumsum(0)
     change = np.log(radiance[1:] + 0.01) - np.log(radiance[0] + 0.01)
     assert np.abs(0.2 * (counts[:, 1] - counts[:, 0]) - change).max() < 0.2001 < np.abs(change).max() / 3
+
+
+@pytest.mark.parametrize("distortion", [-0.12, -0.03, 0, 0.3])
+def test_a_point_out_of_view_lands_outside_the_image(distortion):
+    views = sample_of({"camera.distortion": distortion, "camera.fov_deg": 60}).scene.camera.views(np.zeros(1))
+    points = np.random.default_rng(0).normal(size=(1, 20_000, 3))
+    off_axis_deg = angle_deg(points, np.array([0, 0, 1]))
+    inside = (np.abs(views.to_pixels(points) - 127.5) < 128).all(-1)
+    assert inside[off_axis_deg < 25].all() and not inside[off_axis_deg > 46].any()
