@@ -39,12 +39,16 @@ def open(
     return ClipDataset(Path(folder), split, [fields] if isinstance(fields, str) else fields, partial, body_model)
 
 
-def stream(config: ConfigLike = None, start: int = 0) -> "ClipStream":
-    """Endless fresh `Clip`s of the training motions, as tensors on the config's device. `start` skips that many."""
+def stream(config: ConfigLike = None, start: int = 0, epoch: int = 0) -> "ClipStream":
+    """Endless fresh `Clip`s of the training motions, as tensors on the config's device.
+
+    Each iteration over the stream is a new epoch with other clips, and the same seed gives the same epochs. To resume,
+    `epoch` is the number of the first one, and `start` skips that many clips of each.
+    """
     from synth.dataset.torch_data import ClipStream
     from synth.generation import open_sampler
 
-    return ClipStream(open_sampler(make_config(config)), start)
+    return ClipStream(open_sampler(make_config(config)), start, epoch)
 
 
 def sweep(

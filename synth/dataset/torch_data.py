@@ -24,6 +24,7 @@ from synth_core.clip import ATTRIBUTES, FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 
 _GEOMETRY = ("betas", "pose", "transl", "K", "T_camera_world", "distortion", "boxes")
+_MOST_LOADER_WORKERS = 256
 
 
 def collate_clips(clips: list[Clip], **ignored: Any) -> Clip:
@@ -88,24 +89,48 @@ class ClipDataset(Dataset[Clip]):
         return flow[0], valid[0]
 
 
-class ClipStream(IterableDataset[Clip]):
-    """Each rank and each loader worker takes its own turn in one endless sequence. Test motions never appear."""
+class _EpochCounter:
+    """Counts the iterations over a stream, also those that run on loader workers' copies of it."""
 
-    def __init__(self, sampler: SceneSampler, start: int = 0, name: str = "stream") -> None:
-        self.sampler, self.start, self._name, config = sampler, start, name, sampler.config
-        get_backend(config.device)
+    def __init__(self) -> None:
+        # A row for each number of workers and a column for each worker. No cell has two writers, so none needs a lock.
+        self._begun = torch.zeros((_MOST_LOADER_WORKERS + 1, _MOST_LOADER_WORKERS), dtype=torch.int32).share_memory_()
+
+    def begin(self, worker: int, workers: int) -> int:
+        """Note that a worker starts an iteration, and return how many came before it."""
+        if workers > _MOST_LOADER_WORKERS:
+            raise SynthError(f"A stream takes at most {_MOST_LOADER_WORKERS} loader workers, and has {workers}.")
+        begun = self._begun.numpy()
+        by_other_loaders = np.delete(begun, workers, axis=0).max(axis=1).sum()
+        epoch = int(begun[workers, worker] + by_other_loaders)
+        begun[workers, worker] += 1
+        return epoch
+
+
+class ClipStream(IterableDataset[Clip]):
+    """Endless clips of the training motions. Every epoch, rank and loader worker gets other ones."""
+
+    def __init__(self, sampler: SceneSampler, start: int = 0, first_epoch: int = 0) -> None:
+        self.sampler = sampler
+        self._start, self._first_epoch = start, first_epoch
+        self._epochs = _EpochCounter()
+        get_backend(sampler.config.device)
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             self._rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
         else:
             self._rank, self._ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
-    def clip(self, index: int) -> Clip:
-        backend = get_backend(self.sampler.config.device)
-        clip = make_clip(self.sampler.config, self.sampler.sample(self._name, index), backend)
-        return clip.with_arrays(lambda array: torch.as_tensor(backend.put(array)))
-
     def __iter__(self) -> Iterator[Clip]:
-        worker = get_worker_info()
-        number, workers = (worker.id, worker.num_workers) if worker else (0, 1)
-        for turn in itertools.count(number, workers):
-            yield self.clip(self.start + turn * self._ranks + self._rank)
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        epoch = self._first_epoch + self._epochs.begin(worker, workers)
+        sequence = f"stream {epoch}" if epoch else "stream"
+        indices = itertools.count(self._start + worker * self._ranks + self._rank, workers * self._ranks)
+        return (fresh_clip(self.sampler, sequence, index) for index in indices)
+
+
+def fresh_clip(sampler: SceneSampler, sequence: str, index: int) -> Clip:
+    """Make one clip of a named endless sequence, as tensors on the config's device."""
+    backend = get_backend(sampler.config.device)
+    clip = make_clip(sampler.config, sampler.sample(sequence, index), backend)
+    return clip.with_arrays(lambda array: torch.as_tensor(backend.put(array)))

@@ -1,5 +1,6 @@
 """Clips for a task: from one of our datasets, from a real one, or from a stream."""
 
+import functools
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ from typing import Any, get_args
 from motions.library import MotionLibrary
 from synth.config import Config, Output, make_config
 from synth.dataset.manifest import FREE_KEYS
-from synth.dataset.torch_data import ClipDataset, ClipStream
+from synth.dataset.torch_data import ClipDataset, fresh_clip
 from synth.generation import open_sampler
 from synth.sampling.scenes import SceneSampler
 from synth_core.backend import resolve_device
@@ -91,7 +92,7 @@ def data_from_stream(task: Task, config: Config, share: float) -> TrainingData:
         sides = [sources, sources]
     libraries = (MotionLibrary(config.motion, config.clip.duration_s, {"train": side}) for side in sides)
     train, validation = (
-        Clips(ClipStream(SceneSampler(config, library), name=name).clip, None, device != "cpu")
+        Clips(functools.partial(fresh_clip, SceneSampler(config, library), name), None, device != "cpu")
         for library, name in zip(libraries, ("stream", "validation"))
     )
     identity = _identity(config.model_dump(mode="json"), [source.id for source in sources])

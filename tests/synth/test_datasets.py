@@ -101,3 +101,19 @@ def test_exports_hold_the_same_data(dataset, tmp_path, cli):
     assert cli("export", dataset, "--format", "smpl", "--out", tmp_path / "body.pkl")[0] == 0
     joints = through_smplx(tmp_path / "body.pkl", clip.betas, 0 * clip.pose, 0 * clip.transl)[1]
     np.testing.assert_allclose(joints[0], load_body_model().shaped(clip.betas).joints, atol=1e-5)
+
+
+def test_each_epoch_of_a_stream_is_fresh_and_the_seed_repeats_them_all():
+    config = SMALL | {"clip.outputs": []}
+
+    def shapes(clips):
+        return [tuple(clip.betas.tolist()) for clip in itertools.islice(clips, 4)]
+
+    plain, loaded = synth.stream(config), synth.stream(config)
+    epochs = [shapes(plain) for _ in range(7)]
+    assert len({shape for epoch in epochs for shape in epoch}) == 28
+    anew = DataLoader(loaded, None, num_workers=2)
+    lasting = DataLoader(loaded, None, num_workers=2, persistent_workers=True)
+    spawned = DataLoader(loaded, None, num_workers=1, multiprocessing_context="spawn")
+    assert [shapes(clips) for clips in (anew, anew, loaded, spawned, anew, lasting, lasting)] == epochs
+    assert shapes(synth.stream(config, epoch=3)) == epochs[3]
