@@ -1,12 +1,12 @@
 """The `sensor` and `input` sections of the config, and the sensor presets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from synth_core.draws import Draws
-from synth_core.overrides import merged, validated
+from synth_core.overrides import merged, validated, with_preset
 from synth_core.settings import Settings, Share, Span, within
 
 Threshold = Annotated[Span, within(0.001, 10)]
@@ -68,15 +68,15 @@ class SensorConfig(Settings):
     warm_start: bool = Field(False, description="start as if already running, not with references at the first frame")
     label_noise: bool = Field(False, description="give each event a `signal` flag, false for noise")
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _fill_from_preset(cls, given: Any) -> Any:
+    def _fill_from_preset(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(given, dict):
-            return given
+            return validate(given)
         name = given.get("name", "random")
         if not isinstance(name, str) or name not in SENSOR_PRESETS:
             raise ValueError(f"{name!r} is not a sensor preset; choose from {', '.join(SENSOR_PRESETS)}")
-        return SENSOR_PRESETS[name] | given
+        return with_preset(SENSOR_PRESETS[name], given, validate)
 
 
 class InputConfig(Settings):

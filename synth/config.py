@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from emulators.config import SensorConfig
 from motions.config import MotionConfig, SplitConfig
-from synth_core.overrides import merged, read_toml, validated
+from synth_core.overrides import merged, read_toml, validated, with_preset
 from synth_core.settings import Settings, Share, Span, within
 
 PathName = Literal["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
@@ -175,14 +175,14 @@ class Config(Settings):
             raise ValueError("must be I/N, with I from 0 to N - 1")
         return shard
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _fill_from_preset(cls, given: Any) -> Any:
+    def _fill_from_preset(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(given, Mapping):
-            return given
+            return validate(given)
         given = without_shorthands(given)
         own_sensor = {"sensor": {"name": "v2e"}} if given.get("emulator") == "v2e" else {}
-        return merged(own_sensor, PRESETS.get(str(given.get("preset")), {}), given)
+        return with_preset(merged(own_sensor, PRESETS.get(str(given.get("preset")), {})), given, validate)
 
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike | None
@@ -203,7 +203,7 @@ def without_shorthands(values: Mapping[str, Any]) -> dict[str, Any]:
 def as_layer(config: ConfigLike) -> Mapping[str, Any]:
     """From a `Config`, a dict with nested or dotted keys, or a TOML file."""
     if isinstance(config, Config):
-        return config.model_dump()
+        return config.model_dump(exclude_unset=True)
     return read_toml(Path(config)) if isinstance(config, str | os.PathLike) else config or {}
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,3 +84,19 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     reason = problem["msg"].removeprefix("Value error, ")
     given = f" {problem['input']!r}" if key in known else ""
     raise SynthError(f"Bad value{given} for {key or 'the config'}: {reason}.")
+
+
+def with_preset(preset: Mapping[str, Any], given: Mapping[str, Any], validate: Callable[[Any], Model]) -> Model:
+    """Validate `given` over a preset's values. Only the given keys count as set, so another preset can still apply."""
+    given = merged(given)
+    model = validate(merged(preset, given))
+    _mark_as_set(model, given)
+    return model
+
+
+def _mark_as_set(model: BaseModel, given: Mapping[str, Any]) -> None:
+    for name in list(model.model_fields_set):
+        if name not in given:
+            model.model_fields_set.remove(name)
+        elif isinstance(given[name], Mapping) and isinstance(section := getattr(model, name), BaseModel):
+            _mark_as_set(section, given[name])

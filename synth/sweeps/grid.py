@@ -14,6 +14,7 @@ from synth_core.overrides import parse_value
 Axes = dict[str, list[Any]]
 MOST_CELLS = 1000
 _NOT_AXES = ("n", "n_test", "workers", "shard", "ray", "device")
+_PRESET_AXES = {"preset", "sensor", "sensor.name"}
 
 
 @dataclass(frozen=True)
@@ -67,4 +68,19 @@ def make_cells(axes: Axes, layers: Sequence[Mapping[str, Any]]) -> list[Cell]:
                 raise SynthError("camera.speed does nothing to a static camera. Set camera.path to one that moves.")
             config = make_config(config, {"camera.path": moving})
         cells.append(Cell(number, setting, config))
+    _check_presets_apply(axes, cells)
     return cells
+
+
+def _check_presets_apply(axes: Axes, cells: list[Cell]) -> None:
+    """A config that spells out every key, as a dataset's manifest does, leaves a preset nothing but its name."""
+    for key in _PRESET_AXES & axes.keys():
+        labels_by_settings: dict[str, str] = {}
+        for cell in cells:
+            settings = cell.config.model_dump_json(exclude={"preset": True, "sensor": {"name"}})
+            other = labels_by_settings.setdefault(settings, cell.label)
+            if other != cell.label:
+                raise SynthError(
+                    f"The cells {other} and {cell.label} would be the same, as the config sets every key in which "
+                    f"they differ. Take those keys out of the config to vary {key}."
+                )

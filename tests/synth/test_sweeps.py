@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import synth
-from synth.sweeps.grid import parse_axes
+from synth.config import as_layer
+from synth.sweeps.grid import make_cells, parse_axes
 from synth.sweeps.statistics import estimate
 
 from support import SMALL, as_flags, clip_files, clip_of
@@ -133,3 +134,14 @@ def test_mask_damage():
     assert 0.05 < (ragged != clean).sum() / clean.sum() < 0.6 and not ragged[:, :2, :2].any()
     assert (holed <= clean).all() and holed.sum() / clean.sum() == pytest.approx(0.7, abs=0.07)
     assert (speckled != clean).mean() == pytest.approx(0.05, abs=0.005)
+
+
+@pytest.mark.parametrize("axes", [{"sensor": ["ideal", "imx636"]}, {"preset": ["standard", "mmhpsd"]}])
+def test_a_config_object_varies_as_the_same_keys_in_a_dict_do(axes):
+    keys = {"preset": "standard", "sensor": {"shot_hz": 1}, "camera.fill": 0.5}
+    config = synth.Config(**keys).model_copy(update={"seed": 7})
+    from_object, from_dict = (make_cells(axes, [as_layer(own)]) for own in (config, keys | {"seed": 7}))
+    assert [cell.config.model_dump() for cell in from_object] == [cell.config.model_dump() for cell in from_dict]
+    assert [cell.config.sensor.shot_hz for cell in from_object] == [1, 1]
+    with pytest.raises(synth.SynthError, match="would be the same"):
+        make_cells(axes, [config.model_dump()])
