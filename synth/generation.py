@@ -19,7 +19,7 @@ from renderers.filming import check_renderer
 from synth.config import Config, make_config
 from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
-from synth.dataset.manifest import SPLITS, Manifest, claim_folder, missing_clips, remove_scraps
+from synth.dataset.manifest import SPLITS, Manifest, missing_clips, remove_scraps, start_or_join
 from synth.pipeline import make_clip
 from synth.release import GENERATOR_VERSION
 from synth.sampling.scenes import SceneSampler
@@ -92,7 +92,7 @@ def generate(config: Config, folder: Path) -> None:
 
     with open_workers(config) as workers:
         check_disk_space(config, folder, len(lacking(counts := {"train": config.n, "test": n_test})) // shards)
-        counts = claim_folder(folder, describe(sampler, workers.device, counts))["clips"]
+        counts = start_or_join(folder, describe(sampler, workers.device, counts))["clips"]
         make_clips(sampler, folder, workers, [job for job in lacking(counts) if job[1] % shards == shard])
     if left := len(lacking(counts)):
         log.info("This shard is done. %s still lacks %d clips of the others.", folder, left)

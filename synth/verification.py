@@ -2,8 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -13,9 +14,10 @@ from motions.body import BodyModel, smpl_to_poses
 from renderers.cameras import views_of_clip
 from synth.config import Config, make_config
 from synth.dataset.clip_files import clip_path, is_intact, read_clip
-from synth.dataset.manifest import SPLITS, Manifest, body_model_of, check_same_dataset, read_manifest, remove_scraps
+from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
 from synth.generation import Job, describe, make_clips, open_sampler
 from synth.workers import Machine, open_workers
+from synth_core.backend import gpu_count
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 
@@ -90,16 +92,16 @@ def _checker(
     return lambda jobs: {job: problem(job) for job in jobs}
 
 
-def _find_problems(folder: Path, manifest: Manifest, jobs: list[Job], workers: int | None) -> dict[Job, str]:
+def _find_problems(folder: Path, manifest: Manifest, jobs: list[Job], config: Config) -> dict[Job, str]:
     try:
-        body = body_model_of(folder, manifest, None)
+        body = body_model_of(folder, manifest, config.body.model)
     except SynthError as error:
         body = None
         log.warning("Not checking the joints against the body's parameters. %s", error)
     tasks = [jobs[first : first + _CLIPS_PER_TASK] for first in range(0, len(jobs), _CLIPS_PER_TASK)]
     problems: dict[Job, str] = {}
     with tqdm(total=len(jobs), unit="clip", disable=None) as progress:
-        for checked in Machine("cpu", workers).run(
+        for checked in Machine("cpu", config.workers).run(
             functools.partial(_checker, folder.absolute(), manifest, body), tasks
         ):
             problems |= {job: problem for job, problem in checked.items() if problem}
@@ -109,19 +111,29 @@ def _find_problems(folder: Path, manifest: Manifest, jobs: list[Job], workers: i
     return problems
 
 
-def verify(folder: Path, repair: bool, workers: int | None) -> bool:
-    """Whether every clip is sound by the end."""
+def _repair(folder: Path, manifest: Manifest, config: Config, jobs: list[Job]) -> None:
+    if manifest["backend"] == "cuda" and not gpu_count():
+        raise SynthError(f"{folder} was made on a GPU, and a CPU would make slightly other clips. Repair it on a GPU.")
+    sampler = open_sampler(config)
+    with open_workers(config) as machine:
+        if found := differences(manifest, describe(sampler, machine.device, manifest["clips"])):
+            raise SynthError(
+                f"{folder} cannot be repaired, as it was made with {', '.join(found[:6])}. Nothing was changed. "
+                "It needs the release and files that made it: give moved ones with --motions, --body-model or --set."
+            )
+        make_clips(sampler, folder, machine, jobs)
+    remove_scraps(folder)
+
+
+def verify(folder: Path, repair: bool, *layers: Mapping[str, Any]) -> bool:
+    """Whether every clip is sound by the end. `layers` give the workers, and the paths of inputs that have moved."""
     manifest = read_manifest(folder)
+    config = make_config(manifest["config"], {"device": manifest["backend"], "workers": None}, *layers)
     jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
-    problems = _find_problems(folder, manifest, jobs, workers)
+    problems = _find_problems(folder, manifest, jobs, config)
     if problems and repair:
-        config = make_config(manifest["config"], {"device": manifest["backend"], "workers": workers})
-        sampler = open_sampler(config)
-        with open_workers(config) as machine:
-            check_same_dataset(folder, manifest, describe(sampler, machine.device, manifest["clips"]))
-            make_clips(sampler, folder, machine, sorted(problems))
-        problems = _find_problems(folder, manifest, sorted(problems), workers)
-        remove_scraps(folder)
+        _repair(folder, manifest, config, sorted(problems))
+        problems = _find_problems(folder, manifest, sorted(problems), config)
     hint = "" if repair else " `synth verify --repair` makes them again."
     print(f"{len(problems)} of {len(jobs)} clips are bad.{hint}" if problems else f"All {len(jobs)} clips are sound.")
     return not problems

@@ -65,11 +65,17 @@ def verify(
     folder: options.Dataset,
     repair: Annotated[bool, Option("--repair", help="Make the bad clips again.")] = False,
     workers: options.Workers = None,
+    motions: Annotated[
+        str | None, Option(metavar="cmu|PATH", help="The dataset's motions, if they have moved.")
+    ] = None,
+    body_model: Annotated[Path | None, Option(help="The dataset's SMPL file, if it has moved.")] = None,
+    assignments: options.Assignments = None,
 ) -> None:
     """Find missing, cut-off and bit-flipped clips, and labels that disagree. Exits with 1 if there are any."""
     from synth.verification import verify
 
-    raise Exit(0 if verify(folder, repair, workers) else 1)
+    flags = given(workers=workers, motions=motions, body_model=body_model)
+    raise Exit(0 if verify(folder, repair, *layers(None, flags, assignments)) else 1)
 
 
 def export(

@@ -1,22 +1,18 @@
 """`dataset.json`: what a dataset holds, and whether a run may add to it."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from motions.body import BodyModel
 from motions.body_files import load_body_model
 from synth.dataset.clip_files import check_format_version, clip_path
 from synth_core.errors import SynthError
-from synth_core.files import PARTIAL_PREFIX, written_atomically
+from synth_core.files import PARTIAL_PREFIX
+from synth_core.folders import DATASET, claimed
 from synth_core.overrides import flattened
 
 SPLITS = ("train", "test")
-_NAME = "dataset.json"
-_LOCK_NAME = ".dataset.lock"
 # These say how much to make, or where things are. What the paths point to is compared by its hash.
 FREE_KEYS = (
     "n",
@@ -34,26 +30,27 @@ _IDENTITY = {
     "body_model.sha256": "another body model",
     "motions_sha256": "another set of motion files",
     "other_inputs_sha256": "other texture images or another camera file",
-    "backend": "another backend (choose it with --device)",
+    "backend": "another device",
     "generator": "a release of synth that makes different clips",
 }
 
 Manifest = dict[str, Any]
 
 
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / _NAME
-    if not path.is_file():
-        raise SynthError(
-            f"{folder} is not a dataset: it has no {_NAME}. Make one with `synth generate --out {folder}`."
-        )
+def _checked(folder: Path, manifest: Manifest) -> Manifest:
+    path = folder / DATASET.record_name
     try:
-        manifest = json.loads(path.read_bytes())
         check_format_version(manifest["format_version"], path)
-        manifest["clips"] = {split: int(manifest["clips"][split]) for split in SPLITS}
+        return manifest | {"clips": {split: int(manifest["clips"][split]) for split in SPLITS}}
     except (ValueError, KeyError, TypeError) as error:
         raise SynthError(f"{path} is damaged or is not synth's ({error!r}). Restore it from a copy.") from None
-    return manifest
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The contents of a dataset's `dataset.json`."""
+    if not DATASET.holds_one(folder):
+        raise SynthError(f"{folder} is not a dataset: it has no {DATASET.record_name}. Make one with `synth generate`.")
+    return _checked(folder, DATASET.read_record(folder))
 
 
 def body_model_of(folder: Path, manifest: Manifest, moved_to: str | Path | None) -> BodyModel:
@@ -95,30 +92,21 @@ def differences(old: Manifest, new: Manifest) -> list[str]:
     return keys + [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat[key]]
 
 
-def check_same_dataset(folder: Path, old: Manifest, new: Manifest) -> None:
-    if found := differences(old, new):
-        raise SynthError(
-            f"{folder} holds a dataset made with {', '.join(found[:6])}. "
-            "Nothing was changed. Use the same settings to add to it, or another --out."
-        )
+def start_or_join(folder: Path, manifest: Manifest) -> Manifest:
+    """Start a dataset, or join the one that is there. Counts only grow, and shards may all call this at once."""
 
+    def joined(old: Manifest) -> Manifest:
+        old = _checked(folder, old)
+        if found := differences(old, manifest):
+            raise SynthError(
+                f"{folder} holds a dataset made with {', '.join(found[:6])}. "
+                "Nothing was changed. Use the same settings to add to it, or another --out."
+            )
+        if not any(any((folder / split).glob("*/[0-9]*.h5")) for split in SPLITS):
+            return manifest
+        clips = {split: max(old["clips"][split], manifest["clips"][split]) for split in SPLITS}
+        config = manifest["config"] | {"n": clips["train"], "n_test": clips["test"]}
+        return manifest | {"clips": clips, "config": config}
 
-def claim_folder(folder: Path, manifest: Manifest) -> Manifest:
-    """Start a dataset, or join the one that is there. Counts only grow."""
-    if folder.exists() and not folder.is_dir():
-        raise SynthError(f"{folder} is a file. --out takes a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    names = [name for name in os.listdir(folder) if name != _LOCK_NAME and not name.startswith(PARTIAL_PREFIX)]
-    if names and not (folder / _NAME).exists():
-        raise SynthError(f"{folder} holds other files, such as {names[0]}. --out takes a new or empty folder.")
-    with FileLock(folder / _LOCK_NAME):
-        if (folder / _NAME).exists():
-            old = read_manifest(folder)
-            check_same_dataset(folder, old, manifest)
-            if any(any((folder / split).glob("*/[0-9]*.h5")) for split in SPLITS):
-                clips = {split: max(old["clips"][split], manifest["clips"][split]) for split in SPLITS}
-                config = manifest["config"] | {"n": clips["train"], "n_test": clips["test"]}
-                manifest = manifest | {"clips": clips, "config": config}
-        with written_atomically(folder / _NAME) as partial:
-            partial.write_text(json.dumps(manifest, indent=1))
-    return manifest
+    with claimed(folder, DATASET, manifest, joined) as record:
+        return record

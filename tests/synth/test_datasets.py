@@ -1,10 +1,12 @@
 import itertools
 import json
+import re
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import rigs
 import torch
 from torch.utils.data import DataLoader
 
@@ -117,3 +119,19 @@ def test_each_epoch_of_a_stream_is_fresh_and_the_seed_repeats_them_all():
     spawned = DataLoader(loaded, None, num_workers=1, multiprocessing_context="spawn")
     assert [shapes(clips) for clips in (anew, anew, loaded, spawned, anew, lasting, lasting)] == epochs
     assert shapes(synth.stream(config, epoch=3)) == epochs[3]
+
+
+def test_repair_takes_inputs_that_have_moved_and_suggests_only_its_own_flags(smpl_file, tmp_path, cli):
+    body, take = shutil.copy(smpl_file, tmp_path / "body.pkl"), tmp_path / "take.bvh"
+    take.write_text(rigs.bvh_text())
+    data = synth.generate(SMALL | {"n": 1, "body_model": body, "motions": take}, tmp_path / "data")
+    whole = clip_files(data)
+    clip_path(data, "train", 0).unlink()
+    (tmp_path / "moved").mkdir()
+    body, take = (path.rename(tmp_path / "moved" / path.name) for path in (body, take))
+    usage = cli("verify", "--help")[1]
+    for flags in ([], ["--body-model", body], ["--motions", take, "--body-model", body, "--set", "seed=1"]):
+        status, said = cli("verify", data, "--repair", *flags)
+        assert status == 2 and all(flag in usage for flag in re.findall(r" --[a-z-]+", said))
+    assert cli("verify", data, "--repair", "--motions", take, "--body-model", body)[0] == 0
+    assert clip_files(data) == whole
