@@ -5,9 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from motions.joints import JOINT_NAMES, PARENTS
 from synth_core.files import written_atomically
+from synth_core.signature import SIGNATURE
 
 _SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 190, 255)}
 _SUBPIXEL_BITS = 4
@@ -57,5 +60,8 @@ def caption(image: np.ndarray, text: str) -> np.ndarray:
 
 
 def write_picture(path: Path, image: np.ndarray) -> None:
+    """Write an RGB image as a PNG."""
+    text = PngInfo()
+    text.add_text("Comment", SIGNATURE)
     with written_atomically(path) as partial:
-        partial.write_bytes(cv2.imencode(path.suffix, image[..., ::-1])[1].tobytes())
+        Image.fromarray(image).save(partial, pnginfo=text, compress_level=1)

@@ -10,6 +10,7 @@ from synth.dataset.clip_files import read_clip
 from synth.dataset.manifest import SPLITS, read_manifest
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
+from synth_core.signature import refuse_to_replace_foreign
 from synth_core.video import write_video
 
 _PANEL_SIDE_PX = (200, 400)  # Smaller images are enlarged, and larger ones shrunk.
@@ -56,6 +57,7 @@ def preview(source: Path, out: Path | None, count: int) -> list[Path]:
                 stills.extend([picture] * (frame in shown))
 
     sheet, video = folder / f"{name}.png", folder / f"{name}.mp4"
+    refuse_to_replace_foreign([sheet, video])
     write_video(video, frames(), min(60.0, 1e6 / read_clip(paths[0], ["t_us"]).t_us[1]))
     columns = min(len(stills), max(1, 2100 // stills[0].shape[1]))
     stills += [np.zeros_like(stills[0])] * (-len(stills) % columns)

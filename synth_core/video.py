@@ -8,11 +8,13 @@ import av
 import numpy as np
 
 from synth_core.files import written_atomically
+from synth_core.signature import SIGNATURE
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
     """RGB uint8 frames of one size, as H.264."""
     with written_atomically(path) as partial, av.open(str(partial), "w") as container:
+        container.metadata["comment"] = SIGNATURE
         stream = container.add_stream(
             "h264", Fraction(fps).limit_denominator(1001), {"crf": "20", "preset": "veryfast"}
         )

@@ -17,7 +17,9 @@ from emulators.formats import Recording, as_recording, open_stream
 from emulators.recorded_frames import RecordedFrame, recorded_frames
 from synth_core.errors import SynthError
 from synth_core.events import join_events
+from synth_core.figures import write_figure
 from synth_core.files import refuse_to_replace, written_atomically
+from synth_core.signature import refuse_to_replace_foreign
 
 PRESET = "davis346"  # gives whatever cannot be estimated
 _MOST_EVENTS, _FEWEST_EVENTS, _MOST_FRAME_PIXELS, _LONGEST_S = 20_000_000, 100, 30_000_000, 60.0
@@ -114,8 +116,9 @@ def read_start(path: Path, seconds: float | None) -> tuple[Recording, list[Recor
 def calibrate_file(path: Path, out: Path, seconds: float | None, overwrite: bool) -> str:
     if out.suffix.lower() != ".toml":
         raise SynthError(f"--out takes a name that ends in .toml, and got {out}.")
-    for target in (out, plot := out.with_suffix(".png")):
-        refuse_to_replace(target, overwrite)
+    plot = out.with_suffix(".png")
+    refuse_to_replace(out, overwrite)
+    refuse_to_replace_foreign([plot])
     recording, frames = read_start(path, seconds)
     found, t_us = estimate(recording, frames), recording.events["t"]
     title = f"{path.name}: simulated from its gray frames"
@@ -127,10 +130,8 @@ def calibrate_file(path: Path, out: Path, seconds: float | None, overwrite: bool
         ]
     same_span = recording.events[(t_us >= frames[0].t_us) & (t_us <= frames[-1].t_us)]
     both = {"real": replace(recording, events=same_span), "simulated": simulate(found.sensor, frames)}
-    with written_atomically(plot) as partial:
-        comparison({name: noise.pixel_tracks(own) for name, own in both.items() if len(own.events)}, title).savefig(
-            partial, dpi=100
-        )
+    tracks = {name: noise.pixel_tracks(own) for name, own in both.items() if len(own.events)}
+    write_figure(plot, comparison(tracks, title))
     with written_atomically(out) as partial:
         partial.write_text(found.to_toml())
     return f"{found.to_toml()}\n{out}\n{plot}"

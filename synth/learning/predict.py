@@ -20,6 +20,7 @@ from synth.dataset.clip_files import read_clip
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
 from synth_core.files import refuse_to_replace
+from synth_core.signature import refuse_to_replace_foreign
 from training.events import tracking
 from training.events.body_layer import POSE_FIELDS, pose_labels
 from training.events.inputs import View
@@ -87,6 +88,7 @@ def _lens(request: Request, size: tuple[int, ...], fov_deg: float | None) -> Len
 
 def _outputs(request: Request, values_name: str) -> tuple[Path, Path]:
     paths = request.out / values_name, request.out / "overlay.mp4"
+    refuse_to_replace_foreign(paths[1:])
     for path in paths:
         refuse_to_replace(path, request.overwrite)
     return paths
