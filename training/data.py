@@ -13,6 +13,7 @@ import torch
 from torch.utils.data import Dataset, Sampler
 
 from motions.body import BodyModel
+from motions.seen import SeenMotions
 from motions.sources import split_group
 from synth_core.clip import Clip
 from synth_core.draws import stable_hash
@@ -54,6 +55,7 @@ class Split:
     fields: Collection[str]  # that the dataset has
     body: BodyModel
     identity: str  # changes if the clips would
+    shares_actions: bool = False  # Its test motions are variants of its training motions.
 
     @property
     def clips(self) -> Clips:
@@ -65,6 +67,7 @@ class TrainingData:
     identity: str
     fields: Collection[str]
     body: BodyModel
+    seen_motions: SeenMotions  # of the training and validation clips
     train: Clips
     validation: Clips
     test: Clips | None = None  # only ever drawn as a curve

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from renderers.drawing import caption
 from synth_core.clip import Clip
 from synth_core.video import write_video
 from training.data import collate, raised
@@ -48,4 +49,7 @@ def as_table(means: dict[str, dict[str, float]]) -> str:
 
 @torch.inference_mode()
 def write_overlay(task: Task, clips: Iterable[Clip], path: Path) -> None:
-    write_video(path, (picture for batch in batches(task, clips) for picture in task.pictures(batch)), _VIDEO_FPS)
+    pictures = (picture for batch in batches(task, clips) for picture in task.pictures(batch))
+    if task.true_labels:
+        pictures = (caption(picture, f"given {task.true_labels}") for picture in pictures)
+    write_video(path, pictures, _VIDEO_FPS)

@@ -1,6 +1,5 @@
 """The Lightning module around any task: its schedule, validation, curves and best weights."""
 
-import csv
 import math
 import time
 from collections import defaultdict
@@ -13,13 +12,14 @@ import torch
 from torch.utils.data import DataLoader
 
 from synth_core.errors import SynthError
-from synth_core.files import written_atomically
 from training.config import TrainConfig
+from training.curves import add_to_tensorboard, write_curves
 from training.data import Clips, Examples, TrainingData, Turns, collate, raised
-from training.runs import CURVES_FILE, save_model
+from training.runs import save_model
 from training.task import Batch, Task
 
 _WARM_UP = 0.03
+_STEPS_PER_LOGGED_LOSS = 50
 
 
 def learning_rate_factor(schedule: str, progress: float) -> float:
@@ -46,6 +46,7 @@ class Loop(lightning.LightningModule):
         self.curves: list[dict[str, float]] = []
         self._first_step, self._earlier_s, self._started_s = 0, 0.0, time.monotonic()
         self._sums: dict[str, list[Any]] = defaultdict(list)
+        self._step_losses: list[dict[str, float]] = []
 
     @property
     def minutes(self) -> float:
@@ -104,6 +105,8 @@ class Loop(lightning.LightningModule):
         loss = torch.stack(list(losses.values())).sum()
         for name, value in ({"loss": loss} | losses).items():
             self._sums[f"train_{name}"].append(value.detach())
+        if (self.global_step + 1) % _STEPS_PER_LOGGED_LOSS == 0:
+            self._step_losses.append({"step": self.global_step + 1, "loss": loss.item()})
         self.log("loss", loss, prog_bar=True)
         return loss
 
@@ -118,6 +121,7 @@ class Loop(lightning.LightningModule):
     def on_validation_epoch_end(self) -> None:
         row = {name: float(np.nanmean([float(value) for value in values])) for name, values in self._sums.items()}
         self._sums.clear()
+        step_losses, self._step_losses = self._step_losses, []
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise SynthError(
                 f"Training diverged by step {self.global_step}. Start anew with a lower train.learning_rate."
@@ -128,14 +132,11 @@ class Loop(lightning.LightningModule):
         self.curves.append({"step": self.global_step, "minutes": round(self.minutes, 3)} | row)
         if not self.trainer.is_global_zero:
             return
-        for logger in self.loggers:
-            logger.log_metrics(row, self.global_step)
         if is_best:
-            save_model(self._folder, self.task, self._data.body, self._config.model_dump(mode="json"), self.global_step)
-        with written_atomically(self._folder / CURVES_FILE) as partial, partial.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(dict.fromkeys(name for earlier in self.curves for name in earlier)))
-            writer.writeheader()
-            writer.writerows(self.curves)
+            settings = self._config.model_dump(mode="json")
+            save_model(self._folder, self.task, self._data.body, self._data.seen_motions, settings, self.global_step)
+        write_curves(self._folder, self.curves)
+        add_to_tensorboard(self._folder, [*step_losses, self.curves[-1]])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         config = {"train": self._config.model_dump(mode="json"), "model": self.task.config.model_dump(mode="json")}

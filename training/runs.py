@@ -1,6 +1,8 @@
 """A run's folder. `model.pt` holds the best weights with their config, and loads with `weights_only=True`."""
 
+import hashlib
 import importlib
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,7 @@ import pydantic
 import torch
 
 from motions.body import BodyModel
+from motions.seen import SeenMotions
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.overrides import merged, validated
@@ -18,7 +21,7 @@ from training.config import TrainConfig
 from training.task import Task
 
 FORMAT_VERSION = 1
-MODEL_FILE, RESUME_FILE, CURVES_FILE, CONFIG_FILE = "model.pt", "last.ckpt", "curves.csv", "run.json"
+MODEL_FILE, RESUME_FILE, CURVES_FILE = "model.pt", "last.ckpt", "curves.csv"
 TASKS = {
     "silhouette": "training.silhouette.task.SilhouetteTask",
     "flownet": "training.events.flow_task.FlowTask",
@@ -49,6 +52,12 @@ class Run:
     folder: Path
     task: Task
     body_model: dict[str, str]  # name and sha256
+    seen_motions: SeenMotions
+
+    def digest(self) -> str:
+        """A hash of all that its scores depend on, wherever the file lies."""
+        weights = (value.cpu().numpy().tobytes() for value in self.task.state_dict().values())
+        return hashlib.sha256(self.task.config.model_dump_json().encode() + b"".join(weights)).hexdigest()
 
     def use_body(self, body: BodyModel) -> None:
         """Only betas tie a network to a body model. Rotations and pose changes mean the same to all of them."""
@@ -60,17 +69,25 @@ class Run:
         self.task.use_body(body)
 
 
-def save_model(folder: Path, task: Task, body: BodyModel, train: dict[str, Any], step: int) -> None:
+def save_tensors(path: Path, saved: dict[str, Any]) -> None:
+    """`torch.save`, through memory, as torch reports a full disk only as a failure of its own."""
+    contents = io.BytesIO()
+    torch.save(saved, contents)
+    with written_atomically(path) as partial:
+        partial.write_bytes(contents.getbuffer())
+
+
+def save_model(folder: Path, task: Task, body: BodyModel, seen: SeenMotions, train: dict[str, Any], step: int) -> None:
     saved = {
         "format_version": FORMAT_VERSION,
         "task": task.name,
         "config": {"train": train, "model": task.config.model_dump(mode="json")},
         "body_model": {"name": body.name, "sha256": body.digest},
+        "seen_motions": {"ids": sorted(seen.ids), "complete": seen.complete},
         "step": step,
         "state_dict": {name: value.cpu() for name, value in task.state_dict().items()},
     }
-    with written_atomically(folder / MODEL_FILE) as partial:
-        torch.save(saved, partial)
+    save_tensors(folder / MODEL_FILE, saved)
 
 
 def load_run(path: Path, expected: str | None = None) -> Run:
@@ -92,4 +109,5 @@ def load_run(path: Path, expected: str | None = None) -> Run:
     kind = task_class(name)
     task = kind(validated(kind.Config, config["model"]), fresh=False)
     task.load_state_dict(weights)
-    return Run(file.parent, task.eval(), saved["body_model"])
+    seen = saved.get("seen_motions", {"ids": (), "complete": False})
+    return Run(file.parent, task.eval(), saved["body_model"], SeenMotions(frozenset(seen["ids"]), seen["complete"]))

@@ -24,6 +24,7 @@ class Task(nn.Module):
     key_metric: str  # Its lowest value on the validation motions picks the checkpoint.
     baseline: ClassVar[str]
     predicts_betas: ClassVar[bool] = False
+    true_labels: ClassVar[str] = ""  # what it is given at test time that no real recording has
 
     def __init__(self, config: Any, fresh: bool) -> None:
         """`fresh` is false when weights will be loaded, so that nothing is downloaded."""

@@ -1,6 +1,6 @@
 """Training any task into a run's folder, or going on from where that folder stopped."""
 
-import json
+import contextlib
 import logging
 import math
 import sys
@@ -15,15 +15,16 @@ import loky
 import numpy as np
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
-from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
 
 from synth_core.errors import SynthError
-from synth_core.files import holds_files, written_atomically
+from synth_core.folders import RUN, Record, claimed
 from synth_core.overrides import flattened
 from training.config import FREE_KEYS, TrainConfig
 from training.data import Clips, TrainingData
 from training.loop import Loop
-from training.runs import CONFIG_FILE, MODEL_FILE, RESUME_FILE
+from training.runs import MODEL_FILE, RESUME_FILE, save_tensors
 from training.task import Task
 
 log = logging.getLogger("synth")
@@ -52,11 +53,20 @@ def _precision(config: TrainConfig, device: torch.device) -> Any:
     return "bf16-mixed" if torch.cpu.get_capabilities().get("avx512_bf16") else "32"
 
 
-def claim_run(folder: Path, description: dict[str, Any]) -> None:
-    """A folder is new, or holds the same run."""
-    path = folder / CONFIG_FILE
-    if path.is_file():
-        old, new = flattened(json.loads(path.read_bytes())), flattened(description)
+class _CheckpointFiles(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        save_tensors(Path(path), checkpoint)
+
+
+def _process_count(config: TrainConfig, device: torch.device) -> int:
+    return config.devices or (torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1)
+
+
+def claimed_run(folder: Path, config: TrainConfig, record: Record) -> contextlib.AbstractContextManager:
+    """Lock a folder that is new, or holds the same run."""
+
+    def resume(old_record: Record) -> Record:
+        old, new = flattened(old_record), flattened(record)
         keys = [
             key for key in new if key.removeprefix("train.") not in FREE_KEYS and old.get(key, new[key]) != new[key]
         ]
@@ -65,10 +75,11 @@ def claim_run(folder: Path, description: dict[str, Any]) -> None:
             raise SynthError(
                 f"{folder} holds a run with {differences}. Use the same settings to resume it, or another --out."
             )
-    elif holds_files(folder):
-        raise SynthError(f"{folder} holds other files. --out takes a new or empty folder, or a run to resume.")
-    with written_atomically(path) as partial:
-        partial.write_text(json.dumps(description, indent=1))
+        return record
+
+    if _process_count(config, torch_device(config.device)) > 1 and rank_zero_only.rank > 0:  # type: ignore[attr-defined]
+        return contextlib.nullcontext()  # The first process holds the lock for all.
+    return claimed(folder, RUN, record, resume)
 
 
 def _is_finished(folder: Path, config: TrainConfig, steps: int) -> bool:
@@ -85,7 +96,7 @@ def _is_finished(folder: Path, config: TrainConfig, steps: int) -> bool:
 
 def fit(task: Task, config: TrainConfig, data: TrainingData, mixed: Clips | None, folder: Path) -> None:
     device = torch_device(config.device)
-    ranks = config.devices or (torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1)
+    ranks = _process_count(config, device)
     if data.train.numbers is not None and config.fraction < 1:
         kept = np.random.default_rng(config.seed).permutation(data.train.numbers)[
             : math.ceil(config.fraction * len(data.train))
@@ -130,7 +141,8 @@ def fit(task: Task, config: TrainConfig, data: TrainingData, mixed: Clips | None
                 )
             ]
             + [TQDMProgressBar()] * shows_progress,
-            logger=TensorBoardLogger(folder, "tensorboard", version="", default_hp_metric=False),
+            logger=False,
+            plugins=[_CheckpointFiles()],
             default_root_dir=folder,
             benchmark=device.type == "cuda",
         )

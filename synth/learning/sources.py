@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from motions.library import MotionLibrary
+from motions.seen import SeenMotions
 from synth.config import Config, Output, make_config
 from synth.dataset.manifest import FREE_KEYS
 from synth.dataset.torch_data import ClipDataset, fresh_clip
@@ -49,6 +50,7 @@ def open_split(folder: Path, split: str, fields: Collection[str], body_model: Pa
     dataset = ClipDataset(folder, split, fields, False, body_model)
     manifest = dataset.manifest
     identity = _identity(manifest["config"], manifest["motions_sha256"], len(dataset))
+    trained_on = SeenMotions(frozenset(manifest["motions"]["train"]))
     return Split(
         dataset.__getitem__,
         len(dataset),
@@ -56,6 +58,7 @@ def open_split(folder: Path, split: str, fields: Collection[str], body_model: Pa
         _fields_of(manifest["config"]),
         dataset.body_model(),
         identity,
+        any(motion in trained_on for motion in manifest["motions"]["test"]),
     )
 
 
@@ -75,8 +78,10 @@ def split_for(
 def data_from_disk(task: Task, folder: Path, share: float, body_model: Path | None) -> TrainingData:
     train = split_for(task, folder, "train", True, body_model)
     test = open_split(folder, "test", task.needs(True), body_model).clips if task.name == "silhouette" else None
+    motions = train.motions()
+    seen = SeenMotions(frozenset(motions))
     return TrainingData(
-        train.identity, train.fields, train.body, *hold_out(train.read, train.motions(), share), test or None
+        train.identity, train.fields, train.body, seen, *hold_out(train.read, motions, share), test or None
     )
 
 
@@ -96,4 +101,5 @@ def data_from_stream(task: Task, config: Config, share: float) -> TrainingData:
         for library, name in zip(libraries, ("stream", "validation"))
     )
     identity = _identity(config.model_dump(mode="json"), [source.id for source in sources])
-    return TrainingData(identity, PATH_OF_FIELD, sampler.model, train, validation)
+    seen = SeenMotions(frozenset(source.id for source in sources))
+    return TrainingData(identity, PATH_OF_FIELD, sampler.model, seen, train, validation)

@@ -1,6 +1,5 @@
 """Trained runs, as a sweep scores them."""
 
-import hashlib
 from pathlib import Path
 
 from motions.body import BodyModel
@@ -28,7 +27,5 @@ def trained_model(folder: Path) -> Model:
             for who in ("model", "baseline")
         }
 
-    weights = hashlib.sha256(
-        b"".join(value.cpu().numpy().tobytes() for value in task.state_dict().values())
-    ).hexdigest()
-    return Model(run.folder.resolve().name, score, frozenset((task.needs(False) | task.wants()) & OUTPUTS), weights)
+    outputs = frozenset((task.needs(False) | task.wants()) & OUTPUTS)
+    return Model(run.folder.resolve().name, score, outputs, run.digest(), task.true_labels, run.seen_motions)

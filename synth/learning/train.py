@@ -7,15 +7,17 @@ from typing import Any
 
 import lightning
 
+from motions.seen import SeenMotions
 from synth.config import make_config
 from synth.learning.sources import data_from_disk, data_from_stream
 from synth_core.errors import SynthError
+from synth_core.folders import RUN
 from synth_core.overrides import flattened, merged
 from training.data import TrainingData
 from training.events.flow_task import FlowNetUser, WithFlowNet
-from training.runs import Run, load_run, make_run_config, task_class
+from training.runs import RESUME_FILE, Run, load_run, make_run_config, task_class
 from training.task import Task
-from training.trainer import claim_run, fit, torch_device
+from training.trainer import claimed_run, fit, torch_device
 
 log = logging.getLogger("synth")
 
@@ -93,8 +95,9 @@ def train(request: Request) -> None:
     )
     if size not in kind.sizes:
         raise SynthError(f"--size is small or paper, and not {size!r}.")
-    init = load_run(request.init, request.name) if request.init else None
-    flow = load_run(request.flownet, "flownet") if request.flownet else None
+    digests = {}
+    init, digests["init_sha256"] = _earlier_run(request.init, request.name, request.out, "init_sha256")
+    flow, digests["flownet_sha256"] = _earlier_run(request.flownet, "flownet", request.out, "flownet_sha256")
     inherited = merged({"model": dict(init.task.config)} if init else {})
     if flow:
         inherited = merged(
@@ -124,20 +127,36 @@ def train(request: Request) -> None:
             data.body.name,
         )
     sources = {"data": data.identity, "mix": mixed and mixed.identity, "body_model": data.body.digest}
-    starts = {name: run and str(run.folder.resolve()) for name, run in (("init", init), ("flownet", flow))}
-    claim_run(request.out, {"task": request.name} | config.model_dump(mode="json") | sources | starts)
-    if isinstance(task, FlowNetUser) and task.flownet and (flow or not init):
-        if flow is None:
-            minutes = config.train.max_minutes
-            first, config = (
-                make_run_config(kind, config.model_dump(), {"train.max_minutes": minutes and minutes * share})
-                for share in (_FLOWNET_TIME_SHARE, 1 - _FLOWNET_TIME_SHARE)
-            )
-            flow = _train_flownet(request, first, size, all("flow" in part.fields for part in (data, mixed) if part))
-        _check_same_input(task, flow)
-        _load_weights(task, flow, "flownet")
-        lightning.seed_everything(config.train.seed, verbose=False)
-    fit(task, config.train, data, mixed.train if mixed else None, request.out)
+    record = {"task": request.name} | config.model_dump(mode="json") | sources | digests
+    with claimed_run(request.out, config.train, record):
+        if isinstance(task, FlowNetUser) and task.flownet and (flow or not init):
+            if flow is None:
+                minutes = config.train.max_minutes
+                first, config = (
+                    make_run_config(kind, config.model_dump(), {"train.max_minutes": minutes and minutes * share})
+                    for share in (_FLOWNET_TIME_SHARE, 1 - _FLOWNET_TIME_SHARE)
+                )
+                has_true_flow = all("flow" in part.fields for part in (data, mixed) if part)
+                flow = _train_flownet(request, first, size, has_true_flow)
+            _check_same_input(task, flow)
+            _load_weights(task, flow, "flownet")
+            lightning.seed_everything(config.train.seed, verbose=False)
+        so_far = load_run(request.out) if (request.out / RESUME_FILE).exists() else None
+        seen = SeenMotions.union(part.seen_motions for part in (data, mixed, init, flow, so_far) if part)
+        fit(task, config.train, replace(data, seen_motions=seen), mixed.train if mixed else None, request.out)
+
+
+def _earlier_run(path: Path | None, name: str, out: Path, key: str) -> tuple[Run | None, str | None]:
+    """The run that --init or --flownet names, and its digest, which `run.json` keeps under `key`.
+
+    Once a run has a checkpoint, it holds all that it took from the earlier one. So it resumes even if that is gone.
+    """
+    if path is None:
+        return None, None
+    if not path.exists() and (out / RESUME_FILE).exists() and (digest := RUN.read_record(out).get(key)):
+        return load_run(out), digest
+    run = load_run(path, name)
+    return run, run.digest()
 
 
 def _check_same_input(task: Task, flow: Run) -> None:

@@ -77,7 +77,7 @@ def test_eventhpe_trains_on_mmhpsd_with_an_unsupervised_flownet(exported, tmp_pa
     )
     assert json.loads((tmp_path / "flownet" / "run.json").read_text())["model"]["supervision"] == "unsupervised"
     assert cli("evaluate", tmp_path, "--data", exported[1])[0] == 0
-    assert [*json.loads((tmp_path / "evaluation.json").read_text())] == ["model", "baseline"]
+    assert [*json.loads((tmp_path / "evaluation.json").read_text())] == ["model", "baseline", "notes"]
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,9 @@ def test_dhp19_s_cameras_joints_and_split(dhp19_folder, caplog):
 def test_the_baseline_trains_on_dhp19_past_nan_labels(dhp19_folder, tmp_path, cli):
     assert cli("train", "dhp19", "--data", dhp19_folder, "--out", tmp_path / "run", *as_flags(QUICK))[0] == 0
     assert cli("evaluate", tmp_path / "run", "--data", dhp19_folder)[0] == 0
-    scores = json.loads((tmp_path / "run" / "evaluation.json").read_text())["model"]
+    evaluation = json.loads((tmp_path / "run" / "evaluation.json").read_text())
+    scores = evaluation["model"]
+    assert "true joint depths" in evaluation["notes"]["model"]
     assert 0 < scores["mpjpe_mm"] < 5000 and "pckh_percent" not in scores
     status, said = cli("train", "eventhpe", "--data", dhp19_folder, "--out", tmp_path / "other")
     assert status == 2 and "betas" in said

@@ -1,6 +1,8 @@
 import csv
 import json
+import resource
 import shutil
+import signal
 import subprocess
 import time
 
@@ -49,9 +51,10 @@ def test_one_command_gives_a_run_that_holds_its_flownet(eventhpe, dataset, cli):
     scores = json.loads((eventhpe / "evaluation.json").read_text())
     assert (
         status == 0
-        and [*scores] == ["model", "baseline", "oracle"]
+        and [*scores] == ["model", "baseline", "oracle", "notes"]
         and len(scores["model"]) == 9
         and "holding the start pose" in said
+        and "given the true start pose" in said
     )
     assert (
         cli("evaluate", eventhpe / "flownet", "--data", dataset)[0] == 0
@@ -65,7 +68,10 @@ def test_a_killed_run_resumes_to_the_same_weights(dataset, tmp_path, cli):
     while not (tmp_path / "killed" / "last.ckpt").exists():
         assert process.poll() is None
         time.sleep(0.01)
+    process.send_signal(signal.SIGSTOP)
+    status, said = cli(*flags, "--out", tmp_path / "killed")
     process.kill()
+    assert status == 2 and "Another process" in said
     process.wait()
     assert torch.load(tmp_path / "killed" / "last.ckpt", weights_only=True)["global_step"] < 40
     assert [cli(*flags, "--out", tmp_path / name)[0] for name in ("killed", "whole")] == [0, 0]
@@ -200,4 +206,55 @@ def test_format_1_checkpoints_still_open_and_score_the_same(path, tmp_path, cli)
     shutil.copy(path, tmp_path / "model.pt")
     assert cli("evaluate", tmp_path, "--data", ROOT / "tests" / "data" / "dataset-v1")[0] == 0
     expected = json.loads(path.with_suffix(".json").read_text())
-    assert json.loads((tmp_path / "evaluation.json").read_text())["model"] == pytest.approx(expected["model"], rel=1e-3)
+    scores = json.loads((tmp_path / "evaluation.json").read_text())
+    assert scores["model"] == pytest.approx(expected["model"], rel=1e-3)
+    assert "no test of unseen motion" in scores["notes"]["motions"]
+
+
+def test_a_run_resumes_after_the_run_that_it_started_from_has_moved_or_gone(dataset, tmp_path, cli):
+    def train(out, steps, *more):
+        flags = as_flags(SILHOUETTE | {"train.steps": steps})
+        return cli("train", "silhouette", "--data", dataset, "--out", tmp_path / out, *flags, *more)
+
+    assert train("first", 2)[0] == train("other", 3)[0] == train("tuned", 2, "--init", tmp_path / "first")[0] == 0
+    (tmp_path / "first").rename(tmp_path / "moved")
+    for steps, init in ((3, "moved"), (4, "first")):
+        assert f"for {steps} steps" in train("tuned", steps, "--init", tmp_path / init)[1]
+    status, said = train("tuned", 5, "--init", tmp_path / "other")
+    assert status == 2 and "init_sha256" in said
+
+
+@pytest.mark.parametrize("room_bytes", [100, 20_000, 50_000])
+def test_a_full_disk_stops_training_with_a_message(dataset, tmp_path, room_bytes):
+    result = subprocess.run(
+        [*COMMAND, "train", "silhouette", "--data", dataset, "--out", tmp_path, *as_flags(SILHOUETTE)],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 2 and "Traceback" not in result.stderr and not list(tmp_path.glob(".partial*"))
+
+
+def test_tensorboard_reads_the_curves(eventhpe):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    scalars = EventAccumulator(str(eventhpe / "tensorboard")).Reload().Scalars("validation_loss")
+    rows = list(csv.DictReader((eventhpe / "curves.csv").read_text().splitlines()))
+    assert [scalar.value for scalar in scalars] == pytest.approx([float(row["validation_loss"]) for row in rows])
+
+
+def test_no_command_replaces_a_user_s_picture_or_video(eventhpe, dataset, tmp_path, cli):
+    clip = synth.open(dataset).path(0)
+    for name, arguments in {
+        "walk.mp4": ["evaluate", eventhpe, "--data", dataset, "--out", tmp_path / "walk.json"],
+        "preview.png": ["preview", dataset, "--n", 1, "--out", tmp_path],
+        "preview.mp4": ["preview", dataset, "--n", 1, "--out", tmp_path],
+        "overlay.mp4": ["predict", eventhpe, clip, "--start", clip, "--out", tmp_path, "--overwrite"],
+        "lab.png": ["calibrate", clip, "--out", tmp_path / "lab.toml", "--overwrite"],
+    }.items():
+        (tmp_path / name).write_text("the user's own")
+        status, said = cli(*arguments)
+        assert status == 2 and name in said and (tmp_path / name).read_text() == "the user's own"
+        (tmp_path / name).unlink()
+        assert cli(*arguments)[0] == cli(*arguments)[0] == 0
+    assert cli("evaluate", eventhpe, "--data", dataset, "--out", eventhpe / "run.json")[0] == 2

@@ -80,6 +80,7 @@ def scaled_counts(clip: Clip, intervals: slice) -> Tensor:
 
 class HeatmapTask(FlowNetUser):
     name, Config, key_metric, baseline = "dhp19", HeatmapConfig, "mpjpe_mm", "holding the start pose"
+    true_labels = "true joint depths"
     sizes: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "model": SMALL_INPUT | {"quick": True},

@@ -34,6 +34,7 @@ _SMALL_LOSSES = {
 
 class ShapeTask(FlowNetUser):
     name, Config, key_metric, baseline = "eventhpe", ShapeConfig, "pel_mpjpe_mm", "holding the start pose"
+    true_labels = "the true start pose"
     sizes: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "model": SMALL_INPUT | _SMALL_LOSSES | {"backbone": "tiny", "hidden": 256, "guided": True},

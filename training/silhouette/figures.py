@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from renderers.drawing import write_picture
+from renderers.drawing import caption, write_picture
+from synth_core.figures import write_figure
 from training.runs import CURVES_FILE, Run
 from training.silhouette.task import SilhouetteTask
 from training.task import Batch
@@ -57,15 +58,18 @@ def _loss_curves(runs: Sequence[Run]) -> Figure:
     return figure
 
 
+def figure_paths(stem: Path) -> list[Path]:
+    """Where the poses, the cameras and the loss curves go."""
+    return [stem.with_name(f"{stem.name}-{name}.png") for name in ("poses", "cameras", "loss")]
+
+
 @torch.inference_mode()
-def write_figures(task: SilhouetteTask, batch: Batch, runs: Sequence[Run], stem: Path) -> list[Path]:
-    paths = [stem.with_name(f"{stem.name}-{name}.png") for name in ("poses", "cameras", "loss")]
+def write_figures(task: SilhouetteTask, batch: Batch, runs: Sequence[Run], paths: Sequence[Path]) -> None:
+    """Draw the figures that `figure_paths` names."""
+    mark, frames = f"given {task.true_labels}", batch["zoom"].shape[1]
     pictures = list(task.pictures(batch))
-    frames = batch["zoom"].shape[1]
-    write_picture(
-        paths[0],
-        np.vstack([np.hstack(pictures[first : first + frames : 2]) for first in range(0, len(pictures), frames)][:4]),
-    )
-    _cameras(task, batch).savefig(paths[1], dpi=100)
-    _loss_curves(runs).savefig(paths[2], dpi=110)
-    return paths
+    rows = [np.hstack(pictures[first : first + frames : 2]) for first in range(0, len(pictures), frames)]
+    write_picture(paths[0], caption(np.vstack(rows[:4]), mark))
+    for path, figure in zip(paths[1:], (_cameras(task, batch), _loss_curves(runs))):
+        figure.suptitle(mark)
+        write_figure(path, figure)

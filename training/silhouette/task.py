@@ -27,6 +27,7 @@ SHOWN_JOINTS = [joint for joint in range(1, 24) if joint not in (10, 11, 22, 23)
 
 class SilhouetteTask(Task):
     name, Config, key_metric, baseline = "silhouette", SilhouetteConfig, "limb_deg", "the training mean"
+    true_labels = "a crop aimed at the true pelvis"
     sizes: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "model": {"width": 16, "hidden": 256},
