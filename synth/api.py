@@ -57,17 +57,22 @@ def sweep(
     config: ConfigLike = None,
     out: str | os.PathLike = "sweep",
     keep: bool = False,
+    labels: Sequence[str] = (),
 ) -> Path:
     """Do what `synth sweep` does for your own models, and return the report's path.
 
     A model takes a batch of clips, as one `Clip` of tensors, and returns a dict with `joints3d`, `flow` or both, shaped
     like those fields. `vary` gives each axis's values, as in `{"camera.speed": [0, 1, 2]}`.
+    The batch holds the inputs, the cameras and the first frame's pose. `labels` names more, and marks the score.
     """
     from synth.sweeps.models import user_model
     from synth.sweeps.running import run_sweep
 
-    own = {name: user_model(name, model) for name, model in (models or {}).items()}
-    command = f"synth.sweep(models={list(own)}, vary={vary!r}, config={config!r}, keep={keep})"
+    own = {
+        name: user_model(name, model, [labels] if isinstance(labels, str) else labels)
+        for name, model in (models or {}).items()
+    }
+    command = f"synth.sweep(models={list(own)}, vary={vary!r}, config={config!r}, keep={keep}, labels={labels!r})"
     return run_sweep(
         own, {key: list(values) for key, values in (vary or {}).items()}, [as_layer(config)], Path(out), keep, command
     )

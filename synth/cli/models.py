@@ -109,6 +109,9 @@ def sweep(
     model: Annotated[
         list[str] | None, Option(metavar="FILE.py:NAME", help="Your own model, as a Python callable.")
     ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="A,B", help="Show --model these true labels too, and mark its scores.")
+    ] = None,
     keep: Annotated[bool, Option("--keep", help="Save each cell as a dataset with a test split.")] = False,
     motions: options.Motions = None,
     n: Annotated[int | None, Option("--n", help="Clips in each cell.  [default: 100]")] = None,
@@ -131,7 +134,8 @@ def sweep(
 
     flags = given(motions=motions, n=n, seed=seed, preset=preset, body_model=body_model, ray=ray)
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
-    axes, models = parse_axes(vary or []), [callable_from_file(spec) for spec in model or []]
+    shown = (labels or "").replace(",", " ").split()
+    axes, models = parse_axes(vary or []), [callable_from_file(spec, shown) for spec in model or []]
     if runs:
         from synth.learning.sweep_models import trained_model
 

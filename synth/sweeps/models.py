@@ -11,7 +11,9 @@ import numpy as np
 
 from motions.body import BodyModel
 from motions.pose_errors import joint_errors
+from motions.seen import SeenMotions
 from renderers.flow_errors import flow_errors
+from synth.sweeps.hidden_labels import check_labels, with_labels_hidden
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
@@ -24,7 +26,9 @@ class Model:
     name: str
     score: Callable[[list[Clip], BodyModel], Scores]
     outputs: frozenset[str] | None = None  # None for whatever the config makes
-    identity: str = ""  # changes with its weights, where we can tell
+    digest: str | None = None  # of all that its scores depend on. With none, a score of it is never reused.
+    true_labels: str = ""  # what it is given that no real recording has
+    seen_motions: SeenMotions | None = None  # None where we did not train it
 
 
 def named(models: Sequence[Model]) -> dict[str, Model]:
@@ -45,20 +49,24 @@ def _fired(clip: Clip) -> np.ndarray:
 
 def _checked(name: str, predictions: Any, field: str, true: np.ndarray) -> np.ndarray:
     predicted = to_numpy(predictions[field]).astype(np.float32)
-    if predicted.shape != true.shape or not np.isfinite(predicted).all():
+    if predicted.shape != true.shape:
+        raise SynthError(f"The model {name!r} must give {field} of shape {true.shape}, and gave {predicted.shape}.")
+    if not np.isfinite(predicted).all():
         raise SynthError(
-            f"The model {name!r} must give finite {field} of shape {true.shape}, and gave {predicted.shape}."
+            f"The model {name!r} gave {field} that is not finite. Note that a batch's labels are NaN after the first "
+            "frame's pose, unless they are asked for with --labels, or in Python with labels."
         )
     return predicted
 
 
-def user_model(name: str, predict: Callable[[Clip], Mapping[str, Any]], identity: str = "") -> Model:
-    """The baselines are holding the start pose, and zero flow."""
+def user_model(name: str, predict: Callable[[Clip], Mapping[str, Any]], labels: Sequence[str]) -> Model:
+    """A callable that is shown these true labels, beside the start pose. The baselines hold that, and zero flow."""
+    check_labels(labels)
 
     def score(clips: list[Clip], body: BodyModel) -> Scores:
         from synth.dataset.torch_data import collate_clips
 
-        predictions = predict(collate_clips(clips))
+        predictions = predict(collate_clips([with_labels_hidden(clip, labels) for clip in clips]))
         if not isinstance(predictions, Mapping) or not {"joints3d", "flow"} & {*predictions}:
             raise SynthError(
                 f"The model {name!r} must return a dict with joints3d, flow or both, shaped like the batch's."
@@ -84,10 +92,10 @@ def user_model(name: str, predict: Callable[[Clip], Mapping[str, Any]], identity
                 scores[who] |= flow_errors(flow, true, fired, on_body)
         return scores
 
-    return Model(name, score, None, identity)
+    return Model(name, score, true_labels=" and true ".join(["the true start pose", *labels]))
 
 
-def callable_from_file(spec: str) -> Model:
+def callable_from_file(spec: str, labels: Sequence[str]) -> Model:
     """FILE.py:NAME. Running the file is what the user asks for."""
     file, _, name = spec.rpartition(":")
     module_spec = importlib.util.spec_from_file_location("synth_user_model", file) if Path(file).is_file() else None
@@ -98,7 +106,7 @@ def callable_from_file(spec: str) -> Model:
     module_spec.loader.exec_module(module)
     if not callable(predict := getattr(module, name, None)):
         raise SynthError(f"{file} defines no callable {name!r}.")
-    return user_model(name, predict, Path(file).read_text(errors="replace"))
+    return user_model(name, predict, labels)
 
 
 def _statistics(clip: Clip) -> dict[str, float]:
@@ -126,4 +134,4 @@ def _score_data(clips: list[Clip], body: BodyModel) -> Scores:
     return {"model": {name: np.array([row[name] for row in rows]) for name in rows[0]}}
 
 
-DATA = Model("data", _score_data)
+DATA = Model("data", _score_data, digest="statistics")

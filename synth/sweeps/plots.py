@@ -63,7 +63,13 @@ def curves(metric: str, axes: Axes, models: Series, baselines: Series) -> Figure
         panel.set(xlabel=with_unit(key), ylabel=with_unit(metric))
         panel.set_title(", ".join(f"{name} = {own[place]}" for (name, own), place in zip(others, setting)), fontsize=10)
     figure.axes[0].set_ylim(bottom=0)
-    figure.legend(figure.axes[0].lines, [*models, *baselines], loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(
+        figure.axes[0].lines,
+        [*models, *baselines],
+        loc="outside upper center",
+        ncols=min(4, len(settings)),
+        frameon=False,
+    )
     return figure
 
 
@@ -83,6 +89,7 @@ def heat_maps(metric: str, axes: Axes, models: Series, baselines: Series) -> Fig
             )
         panel.set_xticks(range(len(x_values)), map(str, x_values))
         panel.set_yticks(range(len(y_values)), map(str, y_values))
-        panel.set(xlabel=with_unit(across), ylabel=with_unit(up), title=name)
+        panel.set(xlabel=with_unit(across), ylabel=with_unit(up))
+        panel.set_title(name, fontsize=10)
     figure.colorbar(image, ax=figure.axes, label=with_unit(metric))
     return figure

@@ -13,6 +13,7 @@ import numpy as np
 from synth.sweeps import plots
 from synth.sweeps.grid import Axes, Cell
 from synth.sweeps.statistics import Estimate, estimate
+from synth_core.figures import write_figure
 from synth_core.files import written_atomically
 
 Row = dict[str, Any]
@@ -59,7 +60,7 @@ def _estimates(rows_of_cells: list[list[Row]], model: str) -> dict[str, list[Est
 
 
 def _series(
-    metric: str, estimates: dict[str, dict[str, list[Estimate]]]
+    metric: str, estimates: dict[str, dict[str, list[Estimate]]], true_labels: dict[str, str]
 ) -> tuple[dict[str, list[Estimate]], dict[str, list[Estimate]]]:
     """The models that have this metric, and their baselines, of which equal ones are shown once."""
     models = {name: own[metric] for name, own in estimates.items() if metric in own}
@@ -68,7 +69,8 @@ def _series(
         own = estimates[name].get(_BASELINE + metric)
         if own and not any(np.allclose(own, other, 1e-2, equal_nan=True) for other in distinct.values()):
             distinct[name] = own
-    return models, {"trivial baseline" + f" of {name}" * (len(distinct) > 1): own for name, own in distinct.items()}
+    marked = {name + f"\n(given {true_labels[name]})" * bool(true_labels[name]): own for name, own in models.items()}
+    return marked, {"trivial baseline" + f" of {name}" * (len(distinct) > 1): own for name, own in distinct.items()}
 
 
 def _draw(folder: Path, metric: str, axes: Axes, *series: dict[str, list[Estimate]]) -> list[str]:
@@ -78,23 +80,32 @@ def _draw(folder: Path, metric: str, axes: Axes, *series: dict[str, list[Estimat
         for kind, draw in list({"curves": plots.curves, "heat": plots.heat_maps}.items())[: len(axes)]:
             figure = draw(metric, axes, *shaped)
             for suffix in ("pdf", "png"):
-                with written_atomically(path := folder / "figures" / f"{metric}-{kind}.{suffix}") as partial:
-                    figure.savefig(partial, dpi=110)
+                write_figure(path := folder / "figures" / f"{metric}-{kind}.{suffix}", figure)
             pictures.append(_inline(path))
     return pictures
 
 
 def write_report(
-    folder: Path, axes: Axes, cells: list[Cell], rows_of_cells: list[list[Row]], models: list[str], command: str
+    folder: Path,
+    axes: Axes,
+    cells: list[Cell],
+    rows_of_cells: list[list[Row]],
+    true_labels: dict[str, str],
+    command: str,
+    motions_note: str,
 ) -> Path:
+    """Write the tables, figures and page. `true_labels` has each model's name, and what it was given, if anything."""
+    models = list(true_labels)
     rows = [(cell, row) for cell, own in zip(cells, rows_of_cells) for row in own]
     rows.sort(key=lambda pair: (models.index(pair[1]["model"]), pair[0].number, pair[1]["clip"]))
-    _write_csv(
-        folder / "results.csv", ({"model": row["model"], "cell": cell.number} | cell.values | row for cell, row in rows)
-    )
+
+    def table_row(model: str, cell: Cell, values: Row) -> Row:
+        return {"model": model, "cell": cell.number} | cell.values | values | {"given": true_labels[model]}
+
+    _write_csv(folder / "results.csv", (table_row(row["model"], cell, row) for cell, row in rows))
     estimates = {model: _estimates(rows_of_cells, model) for model in models}
     summary = [
-        {"model": model, "cell": cell.number} | cell.values | {"metric": column} | value._asdict()
+        table_row(model, cell, {"metric": column} | value._asdict())
         for model, columns in estimates.items()
         for column, values in columns.items()
         for cell, value in zip(cells, values)
@@ -104,7 +115,7 @@ def write_report(
     for metric in dict.fromkeys(
         column for own in estimates.values() for column in own if not column.startswith(_BASELINE)
     ):
-        series = _series(metric, estimates)
+        series = _series(metric, estimates, true_labels)
         pictures = [] if metric.startswith(_NOT_PLOTTED) else _draw(folder, metric, axes, *series)
         sections.append({"title": plots.with_unit(metric), "columns": series[0] | series[1], "pictures": pictures})
     page = jinja2.Environment(autoescape=True).from_string(_TEMPLATE.read_text("utf-8"))
@@ -112,5 +123,7 @@ def write_report(
     samples = [_inline(cell_folder(folder, cell) / "sample.png") for cell in cells]
     with written_atomically(folder / "report.html") as partial:
         sections.sort(key=lambda section: not section["pictures"])
-        partial.write_text(page.render(axes=axes, cells=cells, sections=sections, samples=samples, **facts), "utf-8")
+        partial.write_text(
+            page.render(axes=axes, cells=cells, sections=sections, samples=samples, note=motions_note, **facts), "utf-8"
+        )
     return folder / "report.html"

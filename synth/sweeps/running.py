@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import glob
 import json
 import logging
 from collections import defaultdict
@@ -14,12 +15,13 @@ import numpy as np
 from tqdm import tqdm
 
 from motions.library import MotionLibrary
+from motions.seen import SeenMotions
 from motions.sources import Source
 from renderers.drawing import write_picture
 from synth.config import Config, make_config
 from synth.dataset.clip_files import clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
-from synth.dataset.manifest import claim_folder, differences
+from synth.dataset.manifest import differences, start_or_join
 from synth.generation import describe, open_sampler, with_absolute_paths
 from synth.pipeline import make_variants
 from synth.preview import panels
@@ -30,16 +32,16 @@ from synth.sweeps.report import cell_folder, write_report
 from synth.workers import open_workers
 from synth_core.backend import get_backend, to_numpy
 from synth_core.clip import Clip
-from synth_core.draws import stable_hash
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
-from synth_core.files import holds_files, written_atomically
+from synth_core.files import written_atomically
+from synth_core.folders import SWEEP, Record, claimed
 
 log = logging.getLogger("synth")
 
 _BATCH_CLIPS = 4
 _MOST_SHARING = 16  # cells that one task holds in memory
-_DESCRIPTION, _SCORES = "sweep.json", "scores.json"
+_SCORES = "scores.json"
 
 Task = tuple[tuple[int, ...], int]  # the cells that share a rendering, and the clip's index
 
@@ -118,19 +120,14 @@ def _plan(
     return axes, make_cells(axes, [*layers, own])
 
 
-def _claim(folder: Path, description: dict[str, Any]) -> None:
-    path = folder / _DESCRIPTION
-    if path.is_file() and any(folder.glob(f"cells/*/{_SCORES}")):
-        old = json.loads(path.read_bytes())
-        changed = [f"other {key}" for key in ("axes", "models", "keep") if old[key] != description[key]]
-        if changed := changed or next(filter(None, map(differences, old["cells"], description["cells"])), []):
+def _check_same_sweep(folder: Path, new: Record, old: Record) -> Record:
+    if any(folder.glob(f"cells/*/{_SCORES}")):
+        changed = [f"other {key}" for key in ("axes", "models", "keep") if old.get(key) != new[key]]
+        if changed := changed or next(filter(None, map(differences, old["cells"], new["cells"])), []):
             raise SynthError(
                 f"{folder} holds a sweep with {', '.join(changed[:4])}. Repeat its command, or use another --out."
             )
-    elif not path.is_file() and holds_files(folder):
-        raise SynthError(f"{folder} holds other files. --out takes a new or empty folder, or a sweep to finish.")
-    with written_atomically(path) as partial:
-        partial.write_text(json.dumps(description))
+    return new
 
 
 def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
@@ -143,56 +140,85 @@ def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
         libraries[key] = sampler.library
         if not sampler.library.sides["test"]:
             raise SynthError(
-                f"A sweep uses test motions only, and {cell.config.motion.source} has none. Give it more motions."
+                f"A sweep uses test motions only, and {cell.config.motion.source} has none that is usable and that "
+                "no model was trained on. Give it other motions, or the split.by of the training data."
             )
     return samplers
+
+
+def _without_seen_motions(cells: list[Cell], models: dict[str, Model]) -> tuple[list[Cell], str]:
+    """Cells that exclude each test motion that any model was trained on, and a note that says so."""
+    records = [model.seen_motions for model in models.values() if model.seen_motions is not None]
+    if not records:
+        return cells, ""
+    seen, samplers = SeenMotions.union(records), _open_samplers(cells)
+    test_ids = {source.id for sampler in samplers.values() for source in sampler.library.sides["test"]}
+    patterns = [glob.escape(motion) for motion in sorted(test_ids) if motion in seen]
+    cells = [
+        replace(cell, config=make_config(cell.config, {"motion.exclude": [*cell.config.motion.exclude, *patterns]}))
+        for cell in cells
+    ]
+    return cells, seen.report(len(patterns), len(test_ids), "motions")
+
+
+def _make_and_score(
+    cells: list[Cell], samplers: dict[int, SceneSampler], tallies: dict[int, _Tally], workers: Any
+) -> None:
+    sharing, plans = defaultdict(list), {}
+    for cell in cells:
+        sharing[cell.rendering].append(cell.number)
+        plans[cell.number] = with_absolute_paths(cell.config), samplers[cell.number].library.sides["test"]
+    groups = [
+        tuple(group[first : first + _MOST_SHARING])
+        for group in sharing.values()
+        for first in range(0, len(group), _MOST_SHARING)
+    ]
+    tasks = [(group, index) for group in groups for index in range(cells[0].config.n_test or 0)]
+    with (
+        tqdm(total=sum(len(group) for group, _ in tasks), unit="clip", disable=None, smoothing=0.02) as progress,
+        contextlib.closing(workers.run(functools.partial(_variant_maker, plans), tasks)) as results,
+    ):
+        for (group, index), clips in results:
+            for number, clip in zip(group, clips):
+                tallies[number].add(index, clip)
+            progress.update(len(clips))
 
 
 def run_sweep(
     models: dict[str, Model], axes: Axes, layers: Sequence[Mapping[str, Any]], folder: Path, keep: bool, command: str
 ) -> Path:
+    """Score the models in each cell of the grid, write the report, and return its path."""
     models = models or {DATA.name: DATA}
     axes, cells = _plan(models, axes, layers, keep)
+    cells, motions_note = _without_seen_motions(cells, models)
     samplers, count = _open_samplers(cells), cells[0].config.n_test or 0
-    with open_workers(cells[0].config) as workers:
+    if motions_note:
+        log.info(motions_note)
+    with contextlib.ExitStack() as stack:
+        workers = stack.enter_context(open_workers(cells[0].config))
         manifests = [describe(samplers[cell.number], workers.device, {"train": 0, "test": count}) for cell in cells]
-        identities = {name: stable_hash(model.identity, count) for name, model in models.items()}
-        summaries = [{key: value for key, value in manifest.items() if key != "motions"} for manifest in manifests]
-        _claim(
-            folder,
-            json.loads(
-                json.dumps({"axes": list(axes.items()), "models": identities, "keep": keep, "cells": summaries})
-            ),
-        )
-        lacking = [cell for cell in cells if not (cell_folder(folder, cell) / _SCORES).exists()]
+        record = {
+            "axes": list(axes.items()),
+            "models": {name: [model.digest, model.true_labels, count] for name, model in models.items()},
+            "keep": keep,
+            "cells": [{key: value for key, value in manifest.items() if key != "motions"} for manifest in manifests],
+        }
+        record = json.loads(json.dumps(record))  # As it will read back.
+        stack.enter_context(claimed(folder, SWEEP, record, functools.partial(_check_same_sweep, folder, record)))
+
+        # A callable may hold other weights each time, and nothing tells us.
+        reusable = all(model.digest for model in models.values())
+        lacking = [cell for cell in cells if not (reusable and (cell_folder(folder, cell) / _SCORES).exists())]
         if keep:
             check_disk_space(cells[0].config, folder, count * len(lacking))
-        sharing, tallies = defaultdict(list), {}
-        for cell in lacking:
-            sharing[cell.rendering].append(cell.number)
-            tallies[cell.number] = _Tally(cell_folder(folder, cell), samplers[cell.number], models, keep)
-            if keep:
-                claim_folder(cell_folder(folder, cell) / "data", manifests[cell.number])
-        groups = [
-            tuple(group[first : first + _MOST_SHARING])
-            for group in sharing.values()
-            for first in range(0, len(group), _MOST_SHARING)
-        ]
-        plans = {
-            cell.number: (with_absolute_paths(cell.config), samplers[cell.number].library.sides["test"])
-            for cell in lacking
+            for cell in lacking:
+                start_or_join(cell_folder(folder, cell) / "data", manifests[cell.number])
+        tallies = {
+            cell.number: _Tally(cell_folder(folder, cell), samplers[cell.number], models, keep) for cell in lacking
         }
-        results = workers.run(
-            functools.partial(_variant_maker, plans), [(group, index) for group in groups for index in range(count)]
-        )
-        with (
-            tqdm(total=count * len(lacking), unit="clip", disable=None, smoothing=0.02) as progress,
-            contextlib.closing(results),
-        ):
-            for (group, index), clips in results:
-                for number, clip in zip(group, clips):
-                    tallies[number].add(index, clip)
-                progress.update(len(clips))
-    log.info("Scored %d cells, and found %d done.", len(lacking), len(cells) - len(lacking))
-    rows = [json.loads((cell_folder(folder, cell) / _SCORES).read_bytes()) for cell in cells]
-    return write_report(folder, axes, cells, rows, list(models), command)
+        _make_and_score(lacking, samplers, tallies, workers)
+        log.info("Scored %d cells, and found %d done.", len(lacking), len(cells) - len(lacking))
+
+        rows = [json.loads((cell_folder(folder, cell) / _SCORES).read_bytes()) for cell in cells]
+        true_labels = {name: model.true_labels for name, model in models.items()}
+        return write_report(folder, axes, cells, rows, true_labels, command, motions_note)

@@ -239,7 +239,7 @@ import numpy, synth, training
 synth.open(synth.generate({QUICK | {"n": 1}}, "data"))[0]
 next(iter(synth.stream({QUICK})))
 synth.emulate(numpy.ones((2, 4, 4)), fps=1)
-synth.sweep({{"mine": lambda batch: {{"joints3d": batch.joints3d}}}}, {{"seed": [0]}}, {QUICK})
+synth.sweep({{"mine": lambda batch: {{"joints3d": batch.joints3d.nan_to_num()}}}}, {{"seed": [0]}}, {QUICK})
 assert training.MINE
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

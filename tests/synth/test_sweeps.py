@@ -1,5 +1,6 @@
 import csv
 import html.parser
+import shutil
 
 import numpy as np
 import pytest
@@ -58,19 +59,13 @@ def test_the_data_s_statistics_follow_the_axes(kept):
     assert {path.suffix for path in kept.glob("figures/flow_px-heat.*")} == {".png", ".pdf"}
 
 
-def test_own_models_get_a_report_in_which_names_stay_text_and_a_sweep_resumes(tmp_path):
-    name, calls = '=cmd|"<script>$\\frac$', []
+def test_own_models_get_a_report_in_which_names_stay_text(tmp_path):
+    name, labels = '=cmd|"<script>$\\frac$', ["joints3d", "flow"]
 
     def shifted(batch):
-        calls.append(len(batch.motion))
-        if len(calls) == 6:
-            raise KeyboardInterrupt
         return {"joints3d": batch.joints3d + 0.01, "flow": batch.flow}
 
-    with pytest.raises(KeyboardInterrupt):
-        synth.sweep({name: shifted}, AXES, CONFIG, tmp_path)
-    page = synth.sweep({name: shifted}, AXES, CONFIG, tmp_path).read_text("utf-8")
-    assert sum(calls[6:]) == 10
+    page = synth.sweep({name: shifted}, AXES, CONFIG, tmp_path, labels=labels).read_text("utf-8")
     rows = rows_of(tmp_path)
     assert {row["model"] for row in rows} == {f"'{name}"} and float(rows[0]["baseline_mpjpe_mm"]) > 0
     assert [float(rows[-1][key]) for key in ("mpjpe_mm", "epe_px")] == pytest.approx([10 * 3**0.5, 0], abs=0.01)
@@ -81,12 +76,12 @@ def test_own_models_get_a_report_in_which_names_stay_text_and_a_sweep_resumes(tm
     )
     parser.feed(page)
     assert (
-        name in texts
+        f"{name}\n(given the true start pose and true joints3d and true flow)" in texts
         and "script" not in dict(tags)
         and all(a["src"].startswith("data:") for tag, a in tags if tag == "img")
     )
     with pytest.raises(synth.SynthError, match="seed"):
-        synth.sweep({name: shifted}, AXES, CONFIG | {"seed": 1}, tmp_path)
+        synth.sweep({name: shifted}, AXES, CONFIG | {"seed": 1}, tmp_path, labels=labels)
 
 
 def test_a_model_in_a_file(tmp_path, cli):
@@ -95,6 +90,8 @@ def test_a_model_in_a_file(tmp_path, cli):
         "sweep",
         "--model",
         f"{tmp_path / 'mine.py'}:predict",
+        "--labels",
+        "joints3d",
         "--vary",
         "sensor=ideal,v2e",
         "--out",
@@ -145,3 +142,60 @@ def test_a_config_object_varies_as_the_same_keys_in_a_dict_do(axes):
     assert [cell.config.sensor.shot_hz for cell in from_object] == [1, 1]
     with pytest.raises(synth.SynthError, match="would be the same"):
         make_cells(axes, [config.model_dump()])
+
+
+def test_an_interrupted_sweep_makes_only_the_cells_that_it_lacks(kept, tmp_path, caplog):
+    copy = shutil.copytree(kept, tmp_path / "copy")
+    (copy / "cells" / "002" / "scores.json").unlink()
+    with caplog.at_level("INFO", "synth"):
+        synth.sweep(vary=AXES, config=CONFIG, out=copy, keep=True)
+    assert "Scored 1 cells, and found 3 done" in caplog.text and rows_of(copy) == rows_of(kept)
+
+
+def test_a_model_whose_weights_changed_is_scored_again(tmp_path, cli):
+    (tmp_path / "mine.py").write_text(
+        "def predict(batch):\n"
+        f"    offset_m = float(open({str(tmp_path / 'weights')!r}).read())\n"
+        "    return {'joints3d': batch.joints3d[:, :1].expand_as(batch.joints3d) + offset_m}\n"
+    )
+    arguments = "--model", f"{tmp_path / 'mine.py'}:predict", "--vary", "seed=0", "--out", tmp_path / "out"
+    errors_mm = []
+    for offset_m in ("0", "5"):
+        (tmp_path / "weights").write_text(offset_m)
+        assert cli("sweep", *arguments, *as_flags(CONFIG | {"n": 1}))[0] == 0
+        errors_mm.append(float(rows_of(tmp_path / "out")[0]["mpjpe_mm"]))
+    assert errors_mm[0] < 1000 and errors_mm[1] > 7000
+
+
+def test_a_model_sees_no_label_but_the_start_pose_unless_it_asks(tmp_path):
+    config, batches = CONFIG | {"n": 1, "clip.depth": True, "clip.parts": True, "sensor.label_noise": True}, []
+
+    def cheat(batch):
+        batches.append(batch)
+        return {"joints3d": batch.joints3d}
+
+    with pytest.raises(synth.SynthError, match="--labels"):
+        synth.sweep({"cheat": cheat}, {"seed": [0]}, config, tmp_path / "hidden")
+    synth.sweep({"cheat": cheat}, {"seed": [0]}, config, tmp_path / "shown", labels=["joints3d"])
+    hidden, shown = batches
+    for name in ("joints3d", "joints2d", "pose", "transl"):
+        assert hidden[name][:, 0].isfinite().all() and hidden[name][:, 1:].isnan().all()
+    assert hidden.flow.isnan().all() and hidden.events[0].dtype.names == ("x", "y", "t", "p")
+    assert hidden.depth is hidden.parts is hidden.flow_valid is hidden.joints_visible is hidden.boxes is None
+    assert [*hidden.params[0]] == ["sensor"] and hidden.gray.any() and hidden.K.isfinite().all()
+    assert shown.joints3d[:, 0].equal(hidden.joints3d[:, 0]) and shown.pose[:, 1:].isnan().all()
+    for table in ("results.csv", "summary.csv"):
+        assert "true joints3d" in rows_of(tmp_path / "shown", table)[0]["given"]
+
+
+def test_a_second_sweep_on_one_folder_is_refused_while_the_first_runs(tmp_path):
+    config, refusals = CONFIG | {"n": 1}, []
+
+    def starts_another(batch):
+        with pytest.raises(synth.SynthError, match="Another process") as refusal:
+            synth.sweep(vary={"seed": [1]}, config=config, out=tmp_path)
+        refusals.append(refusal)
+        return {"joints3d": batch.joints3d.nan_to_num()}
+
+    synth.sweep({"first": starts_another}, {"seed": [0]}, config, tmp_path)
+    assert len(refusals) == 1 and [row["model"] for row in rows_of(tmp_path)] == ["first"]
