@@ -2,7 +2,6 @@
 
 import functools
 import pickle
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +9,13 @@ import numpy as np
 
 from motions.body import POSE_FEATURES, SHAPE_COMPONENTS, BodyModel
 from motions.joints import PARENTS
+from motions.npz_files import check_size, read_npz
 from motions.safe_pickle import load_arrays_pickle, to_array
 from synth_core.errors import SynthError
 
 OPEN_BODY_NAME = "synth-open-body-1"
 OPEN_BODY_FILE = Path(__file__).parent / "assets" / "open_body.npz"
 _REQUIRED = ("v_template", "shapedirs", "J_regressor", "weights", "f", "kintree_table")
-
-
-def _read_npz(path: Path) -> dict[str, Any]:
-    """Converted SMPL files often keep the sparse regressor as a pickled object, which `np.load` would run."""
-    arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        for key in {*_REQUIRED, "posedirs"} & {name.removesuffix(".npy") for name in archive.namelist()}:
-            with archive.open(f"{key}.npy") as member:
-                np.lib.format.read_magic(member)
-                if np.lib.format.read_array_header_1_0(member)[2].hasobject:
-                    arrays[key] = load_arrays_pickle(member).item()
-                else:
-                    member.seek(0)
-                    arrays[key] = np.lib.format.read_array(member, allow_pickle=False)
-    return arrays
 
 
 def _checked_model(name: str, saved: dict[str, Any]) -> BodyModel:
@@ -71,8 +56,10 @@ def _checked_model(name: str, saved: dict[str, Any]) -> BodyModel:
 def _load(path: Path, modified_ns: int) -> BodyModel:
     try:
         if path.suffix.lower() == ".npz":
-            saved = _read_npz(path)
+            # Converted SMPL files often keep the sparse regressor as a pickled object, which `np.load` would run.
+            saved = read_npz(path, (*_REQUIRED, "posedirs"), unpickle=load_arrays_pickle)
         else:
+            check_size(path.stat().st_size)
             with path.open("rb") as file:
                 saved = load_arrays_pickle(file)
         return _checked_model(OPEN_BODY_NAME if path == OPEN_BODY_FILE else path.name, saved)

@@ -9,6 +9,8 @@ from typing import IO, Any, ClassVar
 import numpy as np
 import scipy.sparse
 
+from motions.npz_files import FLOAT_BYTES, check_size
+
 
 class _Inert:
     """Stands in for a chumpy or SciPy object, and only keeps its attributes."""
@@ -103,5 +105,6 @@ def to_array(value: Any) -> np.ndarray:
         return to_array(state["x"])
     arrays = state["data"], state["indices"], state["indptr"]
     matrix = getattr(scipy.sparse, f"{layout}_array")(arrays, shape=state.get("_shape") or state["shape"])
+    check_size(math.prod(matrix.shape) * FLOAT_BYTES)
     matrix.check_format(full_check=True)
     return matrix.toarray()

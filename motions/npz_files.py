@@ -1,0 +1,62 @@
+"""Reading arrays from an `.npz` file that may be far larger unpacked than it looks."""
+
+import math
+import zipfile
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from synth_core.errors import SynthError
+
+LARGEST_FILE_BYTES = 512 << 20
+FLOAT_BYTES = 8  # Numbers are worked on as float64, however narrow they are in the file.
+_NUMPY_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others without a bound.
+
+
+def check_size(size_bytes: int) -> None:
+    """Refuse a motion or body model that is past the size limit."""
+    if size_bytes > LARGEST_FILE_BYTES:
+        raise SynthError(f"it takes {size_bytes >> 20:,} MiB, more than the limit of {LARGEST_FILE_BYTES >> 20} MiB")
+
+
+def _read_header(member: IO[bytes]) -> tuple[int, np.dtype]:
+    """The number of elements that an `.npy` file claims, and their type."""
+    is_version_1 = np.lib.format.read_magic(member) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
+    shape, _, dtype = read(member)
+    return abs(math.prod(shape)), dtype
+
+
+def _check_unpacked_size(archive: zipfile.ZipFile, members: Collection[zipfile.ZipInfo]) -> None:
+    """Both the zip's index and the arrays' headers must fit, since NumPy allocates what a header claims."""
+    check_size(sum(info.file_size for info in members))
+    claimed_bytes = 0
+    for info in members:
+        if info.compress_type not in _NUMPY_COMPRESSIONS:
+            raise SynthError(f"its {info.filename} is compressed in a way that NumPy does not write")
+        with archive.open(info) as member:
+            elements, dtype = _read_header(member)
+        claimed_bytes += elements * max(dtype.itemsize, FLOAT_BYTES)
+    check_size(claimed_bytes)
+
+
+def read_npz(
+    file: Path | IO[bytes], keys: Collection[str], unpickle: Callable[[IO[bytes]], Any] | None = None
+) -> dict[str, Any]:
+    """Those of `keys` that the file holds. Pickled objects go to `unpickle`, and are refused without it."""
+    arrays = {}
+    with zipfile.ZipFile(file) as archive:
+        every_member = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+        members = {key: every_member[key] for key in keys if key in every_member}
+        _check_unpacked_size(archive, members.values())
+        for key, info in members.items():
+            with archive.open(info) as member:
+                _, dtype = _read_header(member)
+                if dtype.hasobject and unpickle:
+                    arrays[key] = unpickle(member).item()
+                else:
+                    member.seek(0)
+                    arrays[key] = np.lib.format.read_array(member, allow_pickle=False)
+    return arrays
