@@ -116,7 +116,7 @@ def open_library(config: MotionConfig, split: SplitConfig, clip_s: float) -> Mot
             library.usable(source)
     has_usable = {name: any(map(library.usable, side)) for name, side in sides.items()}
     if not any(has_usable.values()):
-        problems = [screening.problem for screening in library.screenings.values()]
+        problems = list(dict.fromkeys(screening.problem for screening in library.screenings.values()))
         more = [f"and {len(problems) - 10} more"] * (len(problems) > 10)
         raise SynthError("\n  ".join([f"No usable motion in {config.source}.", *problems[:10], *more]))
     if not all(has_usable.values()):

@@ -12,10 +12,14 @@ from motions.joints import JOINT, PARENTS
 from motions.motion import Motion, screened_motion
 from motions.rotations import chain, stack_quats
 from synth_core.draws import Draws
+from synth_core.errors import SynthError
 
 VARIANTS = 24
 _FPS = 60.0
 _SHORTEST_S = 8.0
+LONGEST_S = 600.0  # A motion is worked out from its start, so a late clip costs all that comes before it.
+# One action for the whole body, one for the arms and one for the legs. Training keeps others of each kind.
+TEST_ACTIONS = ("jumping_jack", "throw", "squat")
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,11 @@ def _turn(order: str, *angles_deg: np.ndarray) -> Rotation:
 
 def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
     """One variant of an action. Its id alone settles its tempo, vigour, sway and handedness."""
+    if at_least_s > LONGEST_S:
+        raise SynthError(
+            f"A clip would end {at_least_s:,.0f} s into a built-in motion, past the limit of {LONGEST_S:.0f} s. "
+            "Lower motion.start_s, motion.speed or the clip's length."
+        )
     action = _ACTIONS[motion_id.removeprefix("procedural_").rpartition("_")[0]]
     draws = Draws(motion_id)
     t_s = np.arange(round(_FPS * max(_SHORTEST_S, 2 * at_least_s))) / _FPS
