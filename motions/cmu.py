@@ -14,9 +14,11 @@ from synth_core.errors import SynthError
 ARCHIVE_URL = "http://mocap.cs.cmu.edu/allasfamc.zip"
 ARCHIVE_SHA256 = "4b0fc3a7ba3cbb2aa23948b4cefe7efa45edf864b2b5e00713659a4f2144a591"
 
-_SUBJECTS_AT_60_FPS = {33, 34, 42, 60, 61, 62, 74, 75, 77, 79, 80, 84, 87, 88, 89}
-_TRIAL_FPS = {(136, 19): 60.0, (74, 9): 120.0, (84, 9): 120.0}
 _ORIGINAL_OF_COPY = {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}
+# These copy their originals trial for trial. They count as the same motions, but each has its own side of the split.
+_ORIGINAL_OF_UNSPLIT_COPY = {103: 93, 139: 77, 141: 106}
+_TWO_PERSON_SUBJECTS = range(18, 24)
+_RIG_JOINTS = {"lhipjoint", "lbuttock"}  # The first is in the ASF files and two BVH conversions, the second in Daz's.
 _DAZ_FOREARM = (22.59, 0.77, 7.07)
 _DAZ_AIMS = {
     "Shin": (0, -0.997, -0.08),
@@ -32,11 +34,16 @@ def trial_number(name: str) -> tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
-def frame_rate(name: str) -> float:
+def names_one_motion(name: str) -> bool:
+    """Whether this is a trial's name, and only one motion's. AMASS gives both people of a pair the same name."""
     trial = trial_number(name)
-    if trial is None:
-        return 120.0
-    return _TRIAL_FPS.get(trial, 60.0 if trial[0] in _SUBJECTS_AT_60_FPS else 120.0)
+    is_amass = name.endswith(("_poses", "_stageii"))
+    return trial is not None and not (is_amass and trial[0] in _TWO_PERSON_SUBJECTS)
+
+
+def is_cmu_rig(skeleton: Skeleton) -> bool:
+    """Whether this is CMU's skeleton, or one of its BVH conversions."""
+    return any(name.lower() in _RIG_JOINTS for name in skeleton.names)
 
 
 def with_true_limbs(skeleton: Skeleton) -> Skeleton:
@@ -58,6 +65,12 @@ def split_group(trial: tuple[int, int], by_subject: bool) -> str:
     subject = _ORIGINAL_OF_COPY.get(trial[0], trial[0])
     whole_subject = by_subject or subject in _ORIGINAL_OF_COPY.values()
     return f"{subject:02d}" if whole_subject else f"{subject:02d}_{trial[1]:02d}"
+
+
+def copy_group(trial: tuple[int, int]) -> str:
+    """The key that a trial shares with every known copy of it."""
+    subject, number = trial
+    return split_group((_ORIGINAL_OF_UNSPLIT_COPY.get(subject, subject), number), by_subject=False)
 
 
 def locate_archive() -> Path:

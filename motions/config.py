@@ -11,8 +11,10 @@ from synth_core.settings import Settings, Span, within
 class MotionConfig(Settings):
     source: str = Field("builtin", description="`builtin`, `cmu`, or a file, folder or zip of ASF/AMC, BVH and AMASS")
     subjects: tuple[str | int, ...] = Field((), description="keep only these subjects; empty keeps all")
-    include: tuple[str, ...] = Field(("*",), description="keep ids that match one of these patterns")
-    exclude: tuple[str, ...] = Field((), description="drop ids that match one of these patterns")
+    include: tuple[str, ...] = Field(
+        ("*",), description="keep motions whose name, relative path or id matches one of these patterns"
+    )
+    exclude: tuple[str, ...] = Field((), description="drop motions that match one of these patterns")
     fps: float | None = Field(None, ge=1, le=10_000, description="overrides the files' frame rate")
     up_axis: Literal["x", "y", "z"] | None = Field(None, description="overrides the files' up axis")
     joints: dict[str, str] = Field({}, description="SMPL joint name to the rig's name, for an unknown rig")

@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +13,8 @@ from motions.amass import read_amass
 from motions.asf_amc import ASF_JOINTS, read_asf_amc
 from motions.bvh import read_bvh
 from motions.config import MotionConfig
+from motions.containers import READ_ERRORS, read_member
+from motions.frame_rates import CLAIMED_FPS, amass_frame_rate, cmu_frame_rate, is_claimed_rate
 from motions.motion import Motion
 from motions.procedural import procedural_motion
 from motions.rig_names import find_joints
@@ -24,25 +24,25 @@ from synth_core.cache import cache_dir, source_digest
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 
-_DAMAGE = (ValueError, IndexError, TypeError, OverflowError, EOFError, OSError, zipfile.BadZipFile, zlib.error)
-_CMU_BVH_JOINTS = {"LHipJoint", "lButtock"}
+_DAMAGE = (ValueError, IndexError, TypeError, OverflowError, *READ_ERRORS)
 
 
 def _text(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")  # Only comments and joint names can be other than ASCII.
 
 
-def _parse(name: PurePosixPath, files: list[bytes], config: MotionConfig) -> Motion:
-    suffix = name.suffix.lower()
+def _parse(suffix: str, files: list[bytes], known_fps: float, config: MotionConfig) -> Motion:
+    """`known_fps` is the rate of the public trial that the file is named after, used if the file looks like it."""
     if suffix == ".npz":
-        return read_amass(files[0], config.fps, config.up_axis)
+        return read_amass(files[0], config.fps, config.up_axis, known_fps)
     if suffix == ".amc":
-        skeleton, fps = read_asf_amc(_text(files[1]), _text(files[0])), cmu.frame_rate(name.stem)
+        skeleton, fps = read_asf_amc(_text(files[1]), _text(files[0])), CLAIMED_FPS
         mapping = ASF_JOINTS | {joint: bone.lower() for joint, bone in config.joints.items()}
     else:
-        (skeleton, fps), mapping = read_bvh(_text(files[0])), config.joints
-        if fps == 120 and _CMU_BVH_JOINTS & set(skeleton.names):  # CMU's conversions claim 120 for every trial.
-            skeleton, fps = cmu.with_true_limbs(skeleton), cmu.frame_rate(name.stem)
+        skeleton, fps = read_bvh(_text(files[0]))
+        skeleton, mapping = cmu.with_true_limbs(skeleton), config.joints
+    if is_claimed_rate(fps) and cmu.is_cmu_rig(skeleton):
+        fps = known_fps
     return skeleton_to_motion(skeleton, find_joints(skeleton.names, mapping), config.fps or fps, config.up_axis)
 
 
@@ -51,20 +51,23 @@ def _parsed_dir() -> Path:
     return cache_dir("motions") / source_digest(Path(__file__).parent.glob("*.py"))
 
 
-def _load_file(source: Source, config: MotionConfig) -> Motion:
-    name = PurePosixPath(source.member)
-    if name.suffix.lower() == ".amc" and len(source.skeletons) != 1:
-        wanted = f"{name.stem.partition('_')[0]}.asf"
+def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:
+    path = PurePosixPath(source.full_path)
+    suffix = path.suffix.lower()
+    if suffix == ".amc" and len(source.skeletons) != 1:
+        wanted = f"{path.stem.partition('_')[0]}.asf"
         raise SynthError(f"it needs one ASF skeleton beside it and there are {len(source.skeletons)}; add {wanted}")
-    files = [source.read(member) for member in (source.member, *source.skeletons)]
-    key = hashlib.sha256(repr((name.name, config.fps, config.up_axis, config.joints)).encode())
+    files = [read_member(container, member) for member in (source.member, *source.skeletons)]
+    known_fps = amass_frame_rate(path) if suffix == ".npz" else cmu_frame_rate(path.stem)
+    # The key holds all that `_parse` is given.
+    key = hashlib.sha256(repr((suffix, known_fps, config.fps, config.up_axis, config.joints)).encode())
     for data in files:
         key.update(data)
     cached = _parsed_dir() / f"{key.hexdigest()[:32]}.npz"
     with contextlib.suppress(KeyError, *_DAMAGE), np.load(cached) as saved:
         return Motion(float(saved["fps"]), saved["quats"], saved["hips"], saved["segments"], bool(saved["from_smpl"]))
     with np.errstate(all="ignore"):  # Screening rejects what is not finite.
-        motion = _parse(name, files, config)
+        motion = _parse(suffix, files, known_fps, config)
     with contextlib.suppress(OSError), written_atomically(cached) as partial:  # A full cache only costs time.
         np.savez(partial, **asdict(motion))
     return motion
@@ -75,7 +78,7 @@ def load_motion(source: Source, config: MotionConfig, at_least_s: float = 0.0) -
     if source.container is None:
         return procedural_motion(source.id, at_least_s)
     try:
-        return _load_file(source, config)
+        return _load_file(source, source.container, config)
     except SynthError as error:
         raise SynthError(f"{source.label}: {error}") from None
     except _DAMAGE as error:

@@ -111,3 +111,10 @@ def asf_amc_text():
         for f in range(FRAMES)
     ]
     return asf, "\n".join([":FULLY-SPECIFIED", ":DEGREES", *(line for frame in frames for line in frame), ""])
+
+
+def amass_arrays(fps=120.0, seed=0):
+    """A short sway in AMASS's layout."""
+    phases = np.random.default_rng(seed).uniform(0, 6, 156)
+    poses = 0.2 * np.sin(np.arange(20)[:, None] / 50 + phases)
+    return {"trans": np.zeros((20, 3)), "poses": poses, "mocap_framerate": fps}

@@ -14,7 +14,7 @@ from motions.config import MotionConfig, SplitConfig
 from motions.joints import MIRRORED
 from motions.library import open_library
 from motions.procedural import PROCEDURAL_IDS
-from motions.sources import Source, list_sources
+from motions.sources import Source, list_sources, split_group
 from synth import SynthError
 from synth_core.draws import Draws
 
@@ -29,17 +29,6 @@ def test_the_split_is_2000_to_605_and_keeps_copies_together():
     for copy, original in {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}.items():
         assert all(is_test(copy, trial) == is_test(original, trial) for trial in range(1, 30))
     assert all(len({is_test(subject, trial, True) for trial in range(1, 20)}) == 1 for subject in range(1, 40))
-
-
-def test_cmu_frame_rates():
-    assert [cmu.frame_rate(name) for name in ("02_01", "60_03", "74_09", "74_08", "136_19", "136_18")] == [
-        120,
-        60,
-        120,
-        60,
-        60,
-        120,
-    ]
 
 
 def test_every_procedural_action_moves_and_meets_the_floor():
@@ -86,7 +75,7 @@ def test_long_trials_do_not_drown_short_ones(tmp_path):
     for name, frame_s in (("long", "0.1"), ("short", "0.016667")):
         (tmp_path / f"{name}.bvh").write_text(rigs.bvh_text().replace("0.016667", frame_s))
     library = open_library(MotionConfig(source=str(tmp_path)), SplitConfig(), 1.0)
-    assert 70 < Counter(library.draw("train", Draws(index)).id for index in range(200))["short"] < 130
+    assert 70 < Counter(split_group(library.draw("train", Draws(index)).id) for index in range(200))["short"] < 130
 
 
 def test_filters():

@@ -1,6 +1,7 @@
 import re
 import zipfile
 
+import cmu_files
 import numpy as np
 import pytest
 import rigs
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from motions.body import poses_to_smpl
 from motions.body_files import load_body_model
 from motions.config import MotionConfig
-from motions.joints import JOINT, leg_length, limb_vectors
+from motions.joints import HIPS, JOINT, leg_length, limb_vectors
 from motions.library import Excerpt
 from motions.loading import load_motion
 from motions.retarget import retarget
@@ -106,6 +107,23 @@ def test_asf_amc_keeps_limbs_twist_and_travel(tmp_path):
     )
 
 
+def test_files_in_cmu_s_own_layout_match_a_plain_reading(tmp_path):
+    asf, amc = cmu_files.asf_text(), cmu_files.amc_text()
+    assert "e-016" in asf and "e-016" in amc
+    written(tmp_path / "01.asf", asf)
+    joints = played(read(written(tmp_path / "01_01.amc", amc))).joints
+
+    frames = [cmu_files.bone_ends(frame) for frame in range(cmu_files.FRAMES)]
+    spans = [("hipjoint", "femur"), ("femur", "tibia"), ("clavicle", "humerus"), ("humerus", "wrist")]
+    limbs = [[ends[side + end] - ends[side + start] for start, end in spans for side in "lr"] for ends in frames]
+    assert angle_deg(limb_vectors(joints), np.array(limbs)).max() < 0.1
+
+    source_leg = cmu_files.BONES["lfemur"][2] + cmu_files.BONES["ltibia"][2]
+    source_hips = np.array([(ends["lhipjoint"] + ends["rhipjoint"]) / 2 for ends in frames]) / source_leg
+    hips = joints[:, HIPS].mean(1) / leg_length(BODY.joints)
+    np.testing.assert_allclose(hips - hips[0], source_hips - source_hips[0], atol=1e-4)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -154,7 +172,7 @@ def test_amass_is_turned_y_up_and_keeps_its_pose(tmp_path, joints, rate_key, gen
         gender=gender,
         **{rate_key: 50.0},
     )
-    assert [source.id for source in list_sources(MotionConfig(source=str(tmp_path)))] == ["walk"]
+    assert [source.member for source in list_sources(MotionConfig(source=str(tmp_path)))] == ["walk.npz"]
     stored, transl = poses_to_smpl(BODY, played(read(tmp_path)))
     np.testing.assert_allclose(stored[:, 1:22], pose[:, 1:22], atol=1e-4)
     assert np.abs(stored[:, 0]).max() < 1e-4 and np.ptp(transl[:, 2]) > 1.5 > 10 * np.ptp(transl[:, 1])
@@ -202,7 +220,7 @@ def test_a_zip_is_read_in_place_and_within_limits(tmp_path, monkeypatch):
             archive.writestr(name, rigs.bvh_text())
     assert read(tmp_path / "takes.zip").fps == 60
     assert not list(tmp_path.parent.parent.glob("escape.bvh"))
-    monkeypatch.setattr("motions.sources.LARGEST_FILE_BYTES", 1000)
+    monkeypatch.setattr("motions.npz_files.LARGEST_FILE_BYTES", 1000)
     with pytest.raises(SynthError, match="limit"):
         read(tmp_path / "takes.zip")
 
