@@ -1,5 +1,8 @@
 """Shuffle + gzip datasets, which any HDF5 reads with no plugin, several times faster than its own filters go."""
 
+import contextlib
+import io
+from collections.abc import Iterator
 from typing import Any
 
 import h5py
@@ -7,6 +10,38 @@ import numpy as np
 from isal import isal_zlib
 
 FILTERS: dict[str, Any] = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
+
+
+class DeferredErrorFile(io.FileIO):
+    """A file for h5py to write to, which keeps a failure to itself until `raise_if_failed`.
+
+    HDF5 cannot recover from a write that fails, as on a full disk: it crashes the process at some later call.
+    """
+
+    _error: OSError | None = None
+
+    @contextlib.contextmanager
+    def _deferring(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._error = self._error or error.with_traceback(None)
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        with self._deferring():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._deferring():
+            super().truncate(size)
+        return self.tell() if size is None else size
+
+    def raise_if_failed(self) -> None:
+        if self._error:
+            raise self._error
 
 
 def write_chunks(dataset: h5py.Dataset, first_row: int, rows: np.ndarray) -> None:

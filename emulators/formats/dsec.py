@@ -1,6 +1,7 @@
 """Events in HDF5, laid out as in the DSEC dataset. Clips hold theirs the same way."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -8,7 +9,7 @@ import numpy as np
 
 from emulators.formats.stream import READ_EVENTS, EventStream
 from synth_core.events import join_events, make_events
-from synth_core.hdf5 import FILTERS, read_rows, write_chunks
+from synth_core.hdf5 import FILTERS, DeferredErrorFile, read_rows, write_chunks
 
 _CHUNK_EVENTS = 1 << 16
 _STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}
@@ -73,9 +74,16 @@ def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
 
 
 def write(path: Path, stream: EventStream) -> None:
-    with h5py.File(path, "w") as file:
-        write_event_group(file, stream)
-        file.attrs.update(stream.notes)
+    def blocks_while_writable() -> Iterator[np.ndarray]:
+        for events in stream.blocks:
+            yield events
+            raw_file.raise_if_failed()
+
+    with DeferredErrorFile(path, "w+") as raw_file:
+        with h5py.File(raw_file, "w") as file:
+            write_event_group(file, replace(stream, blocks=blocks_while_writable()))
+            file.attrs.update(stream.notes)
+        raw_file.raise_if_failed()
 
 
 def read(path: Path) -> EventStream:

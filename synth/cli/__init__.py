@@ -1,14 +1,28 @@
 """The `synth` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import logging
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from synth.cli import datasets, events, models
 from synth_core.errors import SynthError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer takes any EOFError for Ctrl-D at a prompt, and prints only "Aborted!". We have no prompts."""
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:
+            raise RuntimeError("A file or pipe ended too soon. The traceback above shows what was reading.") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Training data for 3D human pose estimation with event cameras.",
     add_completion=False,
     no_args_is_help=True,
@@ -24,6 +38,10 @@ for command in (
 
 
 def main() -> None:
+    """Run the command line. A user's mistake is one line on stderr, and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")  # File names need not be valid in the terminal's encoding.
     logger = logging.getLogger("synth")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)

@@ -1,7 +1,6 @@
 """One clip in one HDF5 file."""
 
 import contextlib
-import errno
 import io
 import json
 from collections.abc import Collection, Iterator
@@ -17,7 +16,7 @@ from synth_core.backend import to_numpy
 from synth_core.clip import PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
-from synth_core.files import written_atomically
+from synth_core.files import DiskFullError, written_atomically
 from synth_core.hdf5 import read_rows, write_compressed
 
 FORMAT_VERSION = 1
@@ -80,12 +79,14 @@ def store_clip(path: Path, contents: bytes) -> None:
     try:
         with written_atomically(path) as partial:
             partial.write_bytes(contents)
+    except DiskFullError:
+        raise
     except OSError as error:
         if isinstance(error, FileNotFoundError) and path.exists():
             return  # Another run finished the dataset, and swept our partial file away.
-        cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror
         raise SynthError(
-            f"Cannot write {path}: {cause}. Every finished clip is kept: mend that, and run the same command again."
+            f"Cannot write {path}: {error.strerror}. "
+            "Every finished clip is kept: mend that, and run the same command again."
         ) from None
 
 

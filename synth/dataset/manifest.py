@@ -8,7 +8,7 @@ from motions.body import BodyModel
 from motions.body_files import load_body_model
 from synth.dataset.clip_files import check_format_version, clip_path
 from synth_core.errors import SynthError
-from synth_core.files import PARTIAL_PREFIX
+from synth_core.files import remove_abandoned_partials
 from synth_core.folders import DATASET, claimed
 from synth_core.overrides import flattened
 
@@ -76,8 +76,8 @@ def missing_clips(folder: Path, split: str, count: int) -> list[int]:
 def remove_scraps(folder: Path) -> None:
     """The partial files of runs that were killed. Call it once no clip is missing."""
     for split in SPLITS:
-        for path in (folder / split).glob(f"*/{PARTIAL_PREFIX}*"):
-            path.unlink(missing_ok=True)
+        for group in (folder / split).glob("*/"):
+            remove_abandoned_partials(group)
 
 
 def differences(old: Manifest, new: Manifest) -> list[str]:

@@ -112,7 +112,7 @@ def test_each_aspect_has_its_own_random_stream():
 def test_a_larger_n_extends_and_only_missing_clips_are_made(tmp_path, clean):
     synth.generate(QUICK | {"n": 5, "n_test": 1}, tmp_path)
     (tmp_path / "train" / "000" / "000002.h5").unlink()
-    (tmp_path / "train" / "000" / ".partial-1.h5").write_text("left by a killed run")
+    (tmp_path / "train" / "000" / ".partial-0123456789ab.h5").write_text("left by a killed run")
     written_ns = (kept := tmp_path / "train" / "000" / "000001.h5").stat().st_mtime_ns
     assert clip_files(synth.generate(QUICK, tmp_path)) == clean and kept.stat().st_mtime_ns == written_ns
     assert len(synth.open(synth.generate(QUICK | {"n": 1}, tmp_path))) == 12
