@@ -20,7 +20,7 @@ from motions.procedural import procedural_motion
 from motions.rig_names import find_joints
 from motions.skeleton import skeleton_to_motion
 from motions.sources import Source
-from synth_core.cache import cache_dir, source_digest
+from synth_core.cache import versioned_cache_dir
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 
@@ -48,7 +48,7 @@ def _parse(suffix: str, files: list[bytes], known_fps: float, config: MotionConf
 
 @functools.cache
 def _parsed_dir() -> Path:
-    return cache_dir("motions") / source_digest(Path(__file__).parent.glob("*.py"))
+    return versioned_cache_dir("motions", Path(__file__).parent.glob("*.py"))
 
 
 def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:

@@ -11,7 +11,7 @@ import torch
 from numba import cuda
 
 from synth_core.backend import Backend, Buffer
-from synth_core.kernels import compile_cached
+from synth_core.kernel_cache import with_disk_cache
 
 __all__ = ["CudaBackend", "cuda", "cuda_kernel", "launch"]
 
@@ -46,7 +46,11 @@ class CudaBackend(Backend):
 
 def cuda_kernel(function: Callable[..., Any]) -> Any:
     """Kernels take one named tuple, and stride over their items so that any grid size is correct."""
-    return cuda.jit(function) if _SIMULATED else compile_cached(cuda.jit, function)
+    if _SIMULATED:
+        return cuda.jit(function)
+    from numba.cuda.dispatcher import CUDACache  # The simulator has none.
+
+    return with_disk_cache(cuda.jit(function), CUDACache)
 
 
 def map_tensors(value: Any, convert: Callable[[torch.Tensor], Any]) -> Any:
