@@ -1,17 +1,18 @@
 """Reading and writing body model files."""
 
 import functools
-import pickle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from motions.body import POSE_FEATURES, SHAPE_COMPONENTS, BodyModel
 from motions.joints import PARENTS
 from motions.npz_files import check_size, read_npz
 from motions.safe_pickle import load_arrays_pickle, to_array
 from synth_core.errors import SynthError
+from synth_core.portable_pickle import portable_pickle
 
 OPEN_BODY_NAME = "synth-open-body-1"
 OPEN_BODY_FILE = Path(__file__).parent / "assets" / "open_body.npz"
@@ -82,9 +83,9 @@ def write_smpl_pickle(model: BodyModel, path: Path) -> None:
         "v_template": model.template,
         "shapedirs": model.shape_directions,
         "posedirs": no_pose_shapes if model.pose_directions is None else model.pose_directions,
-        "J_regressor": model.joint_regressor,
+        "J_regressor": scipy.sparse.csc_matrix(model.joint_regressor),  # Some loaders need it sparse, as SMPL's is.
         "weights": model.weights,
         "f": model.faces.astype(np.uint32),
         "kintree_table": np.stack([PARENTS, np.arange(len(PARENTS))]),
     }
-    path.write_bytes(pickle.dumps(arrays, protocol=4))
+    path.write_bytes(portable_pickle(arrays))

@@ -80,7 +80,7 @@ def verify(
 
 def export(
     format_name: Annotated[
-        str, Option("--format", metavar="smpl|npz|aedat4|mmhpsd", help="smpl is the open body, for smplx.")
+        str, Option("--format", metavar="smpl|npz|aedat4|mmhpsd", help="smpl is the body model, for smplx.")
     ],
     out: Annotated[Path, Option(metavar="PATH", help="A .pkl file for smpl, and otherwise a new folder.")],
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A dataset.")] = None,

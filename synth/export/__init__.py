@@ -1,4 +1,4 @@
-"""`synth export`: a dataset, or the open body, in other tools' formats."""
+"""`synth export`: a dataset, or its body model, in other tools' formats."""
 
 import functools
 import json
@@ -25,10 +25,15 @@ log = logging.getLogger("synth")
 _NOTE = "synth-export.json"
 
 
-def _export_body(folder: Path | None, out: Path, overwrite: bool) -> None:
-    model = load_body_model()
-    if folder is not None and (made_with := read_manifest(folder)["body_model"])["sha256"] != model.digest:
-        raise SynthError(f"{folder} was made with {made_with['name']} and not the open body. Load that file in smplx.")
+def _export_body(folder: Path | None, out: Path, body_model: Path | None, overwrite: bool) -> None:
+    """The dataset's body model, or else the given one, or else the open body."""
+    if folder is None:
+        model, source = load_body_model(body_model), body_model
+    else:
+        manifest = read_manifest(folder)
+        model, source = body_model_of(folder, manifest, body_model), body_model or manifest["config"]["body"]["model"]
+    if source and out.exists() and out.samefile(Path(source).expanduser()):
+        raise SynthError(f"{out} is also the body model, which would be lost. Choose another --out.")
     if out.suffix != ".pkl":
         raise SynthError(f"smplx reads .pkl files, so --out must end in .pkl, and is {out}.")
     with written_atomically(out, overwrite) as partial:
@@ -60,7 +65,7 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
     if format_name not in needs:
         raise SynthError(f"Unknown --format {format_name!r}. Choose from {', '.join(needs)}.")
     if format_name == "smpl":
-        return _export_body(folder, out, overwrite)
+        return _export_body(folder, out, body_model, overwrite)
     if folder is None:
         raise SynthError(f"--format {format_name} needs a dataset: synth export DIR --format {format_name} --out {out}")
     manifest = read_manifest(folder)

@@ -5,18 +5,19 @@ that has no HMR file at its start or no flow file at its end, so both are writte
 """
 
 import functools
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cv2
-import joblib
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from emulators.formats import mmhpsd_layout as layout
 from emulators.representations import binary_bins
 from motions.body import BodyModel, smpl_to_poses
+from motions.body_files import load_body_model
 from renderers.cameras import Views, views_of_clip
 from renderers.labels import Labels
 from synth.generation import Job
@@ -24,6 +25,7 @@ from synth_core.backend import CPU
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
+from synth_core.portable_pickle import portable_pickle
 
 _SUBJECTS = {
     "train": [f"subject{n:02d}" for n in range(1, 16) if f"subject{n:02d}" not in layout.TEST_SUBJECTS],
@@ -36,7 +38,7 @@ _FLOW_SKIP, _HMR_FEATURES = 2, 2048
 def _save(path: Path, value: Any) -> None:
     with written_atomically(path) as partial:
         if path.suffix == ".pkl":
-            joblib.dump(value, partial, compress=1)
+            partial.write_bytes(zlib.compress(portable_pickle(value), 1))  # `joblib.load` reads this.
         else:
             partial.write_bytes(cv2.imencode(path.suffix, value)[1].tobytes())
 
@@ -61,7 +63,7 @@ def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
         if frame < len(bins):
             image = cv2.remap(np.dstack(bins[frame]), *maps, cv2.INTER_NEAREST)
             _save(layout.events_path(out, name, frame), image)
-            active_cells.append(np.count_nonzero(image))
+            active_cells.append(int(np.count_nonzero(image)))
         theta, own_transl = pose[frame].reshape(1, -1), transl[frame][None]
         _save(
             layout.pose_path(out, name, frame),
@@ -83,6 +85,14 @@ def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
 
 
 def make_writer(clip_config: dict[str, Any], model: BodyModel) -> Callable[[Path, Job, Clip], bool]:
+    """The function that writes one clip. Raises for a dataset that the authors' code would drop or misread."""
+    if model.digest == load_body_model().digest:
+        raise SynthError(
+            "This dataset has the open body, and EventHPE's code would take its betas for SMPL's, which gives other "
+            "bodies and joints. Make it with the SMPL file that their code loads: "
+            "synth generate --preset mmhpsd --body-model basicModel_m_lbs_10_207_0_v1.0.0.pkl. "
+            "`synth train eventhpe` takes this dataset as it is."
+        )
     if clip_config["frames"] <= layout.INTERVALS:
         raise SynthError(
             f"EventHPE's loader needs {layout.INTERVALS + 1} frames a clip, and these have {clip_config['frames']}."

@@ -22,21 +22,20 @@ FIELDS = {"events", "gray", "betas"}
 
 
 @pytest.fixture(scope="module")
-def exported(tmp_path_factory):
+def exported(tmp_path_factory, smpl_file):
     import subprocess
 
     folder = tmp_path_factory.mktemp("mmhpsd")
-    clips = synth.open(
-        synth.generate({"preset": "mmhpsd", "n": 2, "n_test": 1, "workers": 1, "render.rate_hz": 60}, folder / "ours")
-    )
+    config = {"preset": "mmhpsd", "n": 2, "n_test": 1, "workers": 1, "render.rate_hz": 60, "body_model": smpl_file}
+    clips = synth.open(synth.generate(config, folder / "ours"))
     subprocess.run([*COMMAND, "export", folder / "ours", "--format", "mmhpsd", "--out", folder / "theirs"], check=True)
     return clips, folder / "theirs"
 
 
-def test_an_export_reads_back_with_its_bins_in_order(exported):
+def test_an_export_reads_back_with_its_bins_in_order(exported, smpl_file):
     clips, folder = exported
-    split, clip = mmhpsd.open_split(folder, "train", FIELDS, None), clips[0]
-    assert (split.count, mmhpsd.open_split(folder, "test", FIELDS, None).count) == (2, 1)
+    split, clip = mmhpsd.open_split(folder, "train", FIELDS, smpl_file), clips[0]
+    assert (split.count, mmhpsd.open_split(folder, "test", FIELDS, smpl_file).count) == (2, 1)
     read, bins = split.read(0), synth.binary_bins(clip.events, clip.t_us, (256, 256))
     np.testing.assert_array_equal(
         read.event_frames[..., 1:, 1:], bins[..., :-1, :-1]
@@ -70,13 +69,11 @@ def test_gaps_body_models_and_pickles_that_run_code(exported, smpl_file, tmp_pat
     assert not (tmp_path / "ran").exists()
 
 
-def test_eventhpe_trains_on_mmhpsd_with_an_unsupervised_flownet(exported, tmp_path, cli):
-    assert (
-        cli("train", "eventhpe", "--data", exported[1], "--out", tmp_path, *as_flags(QUICK | {"model.hidden": 8}))[0]
-        == 0
-    )
+def test_eventhpe_trains_on_mmhpsd_with_an_unsupervised_flownet(exported, smpl_file, tmp_path, cli):
+    data = "--data", exported[1], "--body-model", smpl_file
+    assert cli("train", "eventhpe", *data, "--out", tmp_path, *as_flags(QUICK | {"model.hidden": 8}))[0] == 0
     assert json.loads((tmp_path / "flownet" / "run.json").read_text())["model"]["supervision"] == "unsupervised"
-    assert cli("evaluate", tmp_path, "--data", exported[1])[0] == 0
+    assert cli("evaluate", tmp_path, *data)[0] == 0
     assert [*json.loads((tmp_path / "evaluation.json").read_text())] == ["model", "baseline", "notes"]
 
 
