@@ -12,6 +12,7 @@ import numpy as np
 from emulators import undersampling
 from emulators.config import EmulationConfig, draw_sensor, make_emulation_config
 from emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
+from emulators.limits import check_noise, noise_hz
 from emulators.transfer import to_sensor_values, type_name
 from synth_core.backend import Buffer, get_backend, is_tensor, to_numpy
 from synth_core.draws import Draws
@@ -22,6 +23,10 @@ log = logging.getLogger("synth")
 
 TimedFrames = tuple[Buffer, Any]  # (N, H, W) or RGB (N, H, W, 3), and N times in microseconds
 Sensor = str | Mapping[str, Any] | None
+
+MOST_NOISE_BETWEEN_FRAMES = 50_000_000
+MOST_NOISE_IN_A_CALL = 500_000_000
+_NOISE_IN_A_BLOCK = 1 << 23  # A noisy sensor takes fewer frames at once, to stay near this many events.
 
 
 def times_at_rate(fps: float, first: int, count: int) -> np.ndarray:
@@ -52,12 +57,13 @@ class Emulation:
             t_us = self._checked(frames, t_us)
             if not len(frames):
                 continue
+            quiet_step = self._frames_within_noise_limit(t_us)
             emulator = emulator or open_emulator(
                 self.config.emulator, self.sensor, self.size, self._backend, loky.cpu_count()
             )
             # Frames that need no conversion take no memory, so more can go at once.
             as_they_are = frames.ndim == 3 and type_name(frames) == "float32"
-            step = frames_per_block(self.size, self._backend, 4 if as_they_are else 1)
+            step = min(quiet_step, frames_per_block(self.size, self._backend, 4 if as_they_are else 1))
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
                 values = to_sensor_values(part, self.config.input.transfer, self.code_values, self._backend)
@@ -69,6 +75,16 @@ class Emulation:
         if emulator is None or self.frames < 2:
             raise SynthError(f"Events come from change, so two frames or more are needed, and there are {self.frames}.")
         yield emulator.finish()
+
+    def _frames_within_noise_limit(self, t_us: np.ndarray) -> int:
+        """How many of these frames can go at once. Raises if their noise is past a limit."""
+        pixels = self.size[0] * self.size[1]
+        longest_gap_s = np.diff(t_us, prepend=self.last_us if self.frames else t_us[0]).max() / 1e6
+        check_noise(self.sensor, pixels, longest_gap_s, MOST_NOISE_BETWEEN_FRAMES, "between two frames")
+        duration_s = (t_us[-1] - t_us[0]) / 1e6
+        check_noise(self.sensor, pixels, duration_s, MOST_NOISE_IN_A_CALL, f"for {len(t_us)} frames given at once")
+        noise_per_frame = noise_hz(self.sensor) * pixels * longest_gap_s
+        return max(1, int(_NOISE_IN_A_BLOCK / max(noise_per_frame, 1)))
 
     def _checked(self, frames: Buffer, times: Any) -> np.ndarray:
         shape = tuple(frames.shape)

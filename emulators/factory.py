@@ -4,6 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from emulators.limits import EventBudget
 from emulators.native import NativeEmulator
 from synth_core.backend import Backend, Buffer
 from synth_core.events import Events
@@ -12,6 +13,8 @@ _BLOCK_PIXELS = {"cpu": 1 << 22, "cuda": 1 << 24}
 
 
 class Emulator(Protocol):
+    budget: EventBudget
+
     def push(self, frames: Buffer, t_us: np.ndarray) -> Events: ...
 
     def finish(self) -> Events: ...

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from emulators.kernels import cpu, pixel
+from emulators.limits import HOT_RATE_SIGMA, EventBudget
 from synth_core.backend import CPU, Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
@@ -37,7 +38,7 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
         state[row] = np.maximum(sensor[key] + normal(row, sensor["threshold_sigma"]), min(0.01, sensor[key]))
     leak_hz = uneven(pixel.LEAK_PER_US, sensor["leak_hz"])
     hot = some_pixels(10, sensor["hot_fraction"])
-    leak_hz[hot] = sensor["hot_hz"] * generator(11).lognormal(0, 0.7, len(hot))
+    leak_hz[hot] = sensor["hot_hz"] * generator(11).lognormal(0, HOT_RATE_SIGMA, len(hot))
     state[pixel.LEAK_PER_US] = leak_hz * 1e-6 * state[pixel.THRESHOLD_ON]
     state[pixel.SHOTS_PER_US] = uneven(pixel.SHOTS_PER_US, sensor["shot_hz"]) * 1e-6
     state[pixel.CHANGE] = generator(pixel.CHANGE).random(pixels, np.float32)
@@ -53,6 +54,7 @@ class NativeEmulator:
     def __init__(self, sensor: dict[str, Any], height: int, width: int, backend: Backend, threads: int = 1) -> None:
         if max(height, width) > LARGEST_SIDE:
             raise SynthError(f"Frames of {width}x{height} are past the limit of {LARGEST_SIDE} pixels a side.")
+        self.budget = EventBudget()
         self._backend = backend
         self._pixels = height * width
         self._labelled = sensor["label_noise"]
@@ -109,7 +111,10 @@ class NativeEmulator:
         return self._unpack(held)
 
     def _run(self, frames: Buffer, t_us: np.ndarray) -> list[Buffer]:
-        """When a buffer turns out too small, it grows and the block runs again from the saved state."""
+        """When a buffer turns out too small, it grows and the block runs again from the saved state.
+
+        The kernel counts on past the end of a buffer, so we know the count before taking memory for it.
+        """
         self._saved_state[:], self._saved_clocks[:] = self._state[: pixel.CHANGING_ROWS], self._clocks
         inputs = self._model, frames, self._backend.put(t_us), self._state, self._clocks
         while True:
@@ -119,8 +124,11 @@ class NativeEmulator:
             ]
             self._launch(blocks)
             counts, invalid = zip(*(block.tally.tolist() for block in blocks))
-            if not any(invalid) and all(count < len(keys) for count, keys in zip(counts, self._keys)):
-                return [keys[:count] for count, keys in zip(counts, self._keys)]
+            all_stored = all(count < len(keys) for count, keys in zip(counts, self._keys))
+            wanted = self.budget.has_room_for(sum(counts))
+            if not any(invalid) and (all_stored or not wanted):
+                self.budget.spend(sum(counts))
+                return [keys[:count] for count, keys in zip(counts, self._keys)] if wanted else []
             self._state[: pixel.CHANGING_ROWS], self._clocks[:] = self._saved_state, self._saved_clocks
             if any(invalid):
                 first_us, last_us = (int(t) + (self._start_us or 0) for t in t_us[[0, -1]])

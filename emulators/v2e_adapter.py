@@ -1,5 +1,6 @@
 """The real v2e, where the user has it, behind our emulator's interface."""
 
+import atexit
 import contextlib
 import logging
 import random
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from emulators.limits import EventBudget
 from synth_core.backend import Backend, Buffer, to_numpy
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, Events, make_events
@@ -47,11 +49,15 @@ def check_v2e(settings: dict[str, Any]) -> None:
 def open_v2e(sensor: dict[str, Any], device: str) -> Any:
     arguments = {theirs: float(sensor[ours]) for theirs, ours in _ARGUMENTS.items()}
     # Seed 0 tells v2e to leave the process's random state alone.
-    return import_v2e()(**arguments, refractory_period_s=sensor["refractory_us"] / 1e6, seed=0, device=device)
+    emulator = import_v2e()(**arguments, refractory_period_s=sensor["refractory_us"] / 1e6, seed=0, device=device)
+    # That handler would keep every instance's images alive. It only closes output files, and we ask for none.
+    atexit.unregister(emulator.cleanup)
+    return emulator
 
 
 class V2eEmulator:
     def __init__(self, sensor: dict[str, Any], backend: Backend) -> None:
+        self.budget = EventBudget()
         self._backend = backend
         self._seed = sensor["seed"]
         self._frames_seen = 0
@@ -83,7 +89,9 @@ class V2eEmulator:
             with self._seeded():
                 found = self._emulator.generate_events(frame, (int(frame_us) - self._start_us) / 1e6)
             self._frames_seen += 1
-            rows += [] if found is None else [found]
+            if found is not None:
+                self.budget.spend(len(found))
+                rows += [] if self.budget.exceeded else [found]
         t_s, x, y, sign = np.concatenate(rows).T
         order = np.argsort(t_s, kind="stable")
         t = np.round(t_s * 1e6).astype(np.int64) + self._start_us

@@ -20,7 +20,7 @@ from synth.config import Config, make_config
 from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import SPLITS, Manifest, missing_clips, remove_scraps, start_or_join
-from synth.pipeline import make_clip
+from synth.pipeline import check_expected_events, make_clip
 from synth.release import GENERATOR_VERSION
 from synth.sampling.scenes import SceneSampler
 from synth.workers import open_workers
@@ -68,6 +68,7 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
 
 def open_sampler(config: Config, library: MotionLibrary | None = None) -> SceneSampler:
     """Raises for anything that the config needs and cannot have, before a folder is touched."""
+    check_expected_events(config)
     if config.clip.makes("gray") or config.clip.makes("events"):
         check_renderer(config.render.renderer)
     if config.emulator == "v2e" and config.clip.makes("events"):

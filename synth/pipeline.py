@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
+from emulators.limits import check_noise
 from motions.body import poses_to_smpl
 from renderers.filming import Renderer, exposure_times, film, frame_times_us, open_renderer
 from renderers.labels import Labels
@@ -21,6 +22,14 @@ from synth_core.errors import SynthError
 from synth_core.events import Events, join_events, select_events
 
 MOST_EVENTS_IN_A_CLIP = 500_000_000
+_EVENTS_ALWAYS_KEPT = 1 << 24  # About 200 MB. Up to here, a clip may gather events at any pace.
+
+
+def check_expected_events(config: Config) -> None:
+    """Refuse a sensor whose noise alone would put a clip past the limit."""
+    clip = config.clip
+    if clip.makes("events"):
+        check_noise(dict(config.sensor), clip.width * clip.height, clip.duration_s, MOST_EVENTS_IN_A_CLIP, "in a clip")
 
 
 def make_clip(config: Config, sample: Sample, backend: Backend) -> Clip:
@@ -101,9 +110,13 @@ def _label_images(config: Config, scene: Scene, t_us: np.ndarray, backend: Backe
 
 
 def _film_clip(
-    config: Config, samples: list[Sample], renderer: Renderer, t_us: np.ndarray, backend: Backend
+    config: Config, samples: list[Sample], renderer: Renderer, t_us: np.ndarray, backend: Backend, fits: bool = False
 ) -> tuple[Buffer, list[Events]]:
-    """The gray frames, and each sample's events. Either is None if the config does not ask for it."""
+    """The gray frames, and each sample's events. Either is None if the config does not ask for it.
+
+    Events that come at a pace that would pass the limit are only counted, so that a refusal costs no memory.
+    If the pace slows and the clip `fits` after all, it is filmed again.
+    """
     clip, sample, scene = config.clip, samples[0], samples[0].scene
     size = clip.height, clip.width
     gray = backend.zeros((clip.frames, *size), np.uint8)
@@ -119,7 +132,6 @@ def _film_clip(
     for own in samples:
         own.params["render"] = {"frames": len(moments_us)}
     parts: list[list[Events]] = [[] for _ in emulators]
-    counts = np.zeros(len(emulators), int)
     step = frames_per_block(size, backend)
     for first in range(0, len(moments_us), step):
         block_us = moments_us[first : first + step]
@@ -127,15 +139,19 @@ def _film_clip(
         if clip.makes("gray"):
             for _, in_block, label in zip(*np.intersect1d(block_us, t_us, return_indices=True)):
                 expose(label, radiance[in_block])
+        share_of_limit = MOST_EVENTS_IN_A_CLIP * int(block_us[-1]) / int(t_us[-1])
         for number, (emulator, own) in enumerate(zip(emulators, samples)):
+            emulator.budget.most_kept = MOST_EVENTS_IN_A_CLIP if fits else max(_EVENTS_ALWAYS_KEPT, share_of_limit)
             coded = takes_code_values(config.emulator, own.sensor)
             parts[number].append(emulator.push(255 * linear_to_srgb(radiance) if coded else radiance, block_us))
-            counts[number] += len(parts[number][-1]["t"])
-        if counts.max(initial=0) > MOST_EVENTS_IN_A_CLIP:
+        if any(emulator.budget.count > MOST_EVENTS_IN_A_CLIP for emulator in emulators):
             raise SynthError(
                 f"A clip has more than the limit of {MOST_EVENTS_IN_A_CLIP:,} events. "
                 "Shorten it, raise the thresholds or lower the noise rates."
             )
+    if any(emulator.budget.exceeded for emulator in emulators):
+        parts.clear()
+        return _film_clip(config, samples, renderer, t_us, backend, fits=True)
 
     def finished(emulator: Emulator, blocks: list[Events]) -> Events:
         events = join_events([*blocks, emulator.finish()])

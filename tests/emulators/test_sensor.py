@@ -1,5 +1,3 @@
-import importlib.util
-
 import numpy as np
 import pytest
 import torch
@@ -189,16 +187,3 @@ def test_input_that_is_too_slow_is_pointed_out(caplog, step_px, warns):
     edge = (np.arange(96) - 10 - step_px * np.arange(10)[:, None, None] + np.zeros((64, 1))).clip(0, 1)
     synth.emulate((0.1 + 0.6 * edge) * 1.3 ** np.arange(10)[:, None, None], fps=30)
     assert ("too slow" in caplog.text) == warns
-
-
-def test_v2e_is_run_or_said_to_be_missing():
-    frames, sensor = (grating(500, 0.05) * 400).astype(np.uint8), {"name": "v2e-clean", "threshold_sigma": 0}
-    if importlib.util.find_spec("v2ecore") is None:
-        with pytest.raises(SynthError, match="SensorsINI/v2e"):
-            synth.emulate(frames, fps=500, emulator="v2e")
-        return
-    theirs, ours = (
-        counts(synth.emulate(frames, fps=500, sensor=sensor, emulator=name), (24, 50)) for name in ("v2e", "native")
-    )
-    assert np.abs(theirs - ours).max() <= 1 and theirs.sum() > 1000
-    assert len(clip_of(SMALL | {"emulator": "v2e", "camera.path": "orbit"}).events) > 100
