@@ -34,13 +34,6 @@ class DiskFullError(SynthError, OSError):
     """There is no room for a file. It is an `OSError` too, so that optional writes can ignore both alike."""
 
 
-def holds_files(folder: Path) -> bool:
-    """Whether it is a file, or a folder with anything in it but what a killed run leaves."""
-    return folder.exists() and (
-        not folder.is_dir() or any(not n.startswith(PARTIAL_PREFIX) for n in os.listdir(folder))
-    )
-
-
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
     """Raise if `path` exists and may not be replaced."""
     if not overwrite and path.exists():

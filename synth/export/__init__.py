@@ -18,11 +18,10 @@ from synth.workers import Machine
 from synth_core.clip import ATTRIBUTES, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.events import field_names
-from synth_core.files import holds_files, written_atomically
+from synth_core.files import written_atomically
+from synth_core.folders import EXPORT, Record, claimed
 
 log = logging.getLogger("synth")
-
-_NOTE = "synth-export.json"
 
 
 def _export_body(folder: Path | None, out: Path, body_model: Path | None, overwrite: bool) -> None:
@@ -80,17 +79,21 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
         from synth.export import mmhpsd
 
         write = mmhpsd.make_writer(manifest["config"]["clip"], body_model_of(folder, manifest, body_model))
-    note = json.dumps(
-        {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}, indent=1
-    )
-    # Files of another export would be left among the new ones.
-    if holds_files(out) and not (overwrite and (out / _NOTE).is_file() and (out / _NOTE).read_text() == note):
-        raise SynthError(f"{out} is not empty. Choose a new folder, or pass --overwrite to repeat this same export.")
-    with written_atomically(out / _NOTE) as partial:
-        partial.write_text(note)
+    record = {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}
+
+    def only_the_same_export(old: Record) -> Record:
+        if not overwrite or old != record:  # Files of another export would be left among the new ones.
+            raise SynthError(
+                f"{out} is not empty. Choose a new folder, or pass --overwrite to repeat this same export."
+            )
+        return record
+
     jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
-    results = Machine("cpu", None).run(functools.partial(_converter, folder.absolute(), out.absolute(), write), jobs)
-    if cropped := sum(map(bool, tqdm(results, total=len(jobs), unit="clip", disable=None))):
+    converter = functools.partial(_converter, folder.absolute(), out.absolute(), write)
+    with claimed(out, EXPORT, record, only_the_same_export):
+        results = Machine("cpu", None).run(converter, jobs)
+        cropped = sum(map(bool, tqdm(results, total=len(jobs), unit="clip", disable=None)))
+    if cropped:
         log.warning(
             "In %d of %d clips, MMHPSD's fixed camera sees only part of the person. --preset mmhpsd fits it.",
             cropped,
