@@ -167,11 +167,14 @@ def test_mistakes_are_named_and_leave_nothing(tmp_path, cli):
 
 
 def test_memory_stays_flat(tmp_path, cli):
+    """Both inputs are several blocks long. Holding on to the frames or the events would raise the second's peak."""
     peaks = []
-    for repeats in (50, 50, 400):
-        np.save(tmp_path / "stack.npy", np.tile(FRAMES, (repeats, 1, 1)))
+    for repeats in (2, 250, 1200):  # The first run is for imports and kernels.
+        np.save(tmp_path / "stack.npy", np.tile(FRAMES, (repeats, 2, 1)))
         tracemalloc.start()
-        assert cli("emulate", tmp_path / "stack.npy", "--fps", 100, "--out", tmp_path / "e.h5", "--overwrite")[0] == 0
-        peaks.append(tracemalloc.get_traced_memory()[1] - (tmp_path / "stack.npy").stat().st_size * (repeats > 50))
+        arguments = "--fps", 100, "--sensor", "ideal", "--set", "sensor.threshold_on=1", "--out", tmp_path / "e.h5"
+        status, _ = cli("emulate", tmp_path / "stack.npy", *arguments, "--overwrite")
+        peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+        assert status == 0
+    assert peaks[2] < 1.2 * peaks[1]
