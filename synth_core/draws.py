@@ -13,7 +13,8 @@ T = TypeVar("T")
 
 def stable_hash(*key: object) -> int:
     """64 bits that are the same in every process and release."""
-    return int.from_bytes(hashlib.blake2b("/".join(map(str, key)).encode(), digest_size=8).digest(), "little")
+    text = "/".join(map(str, key)).encode(errors="surrogateescape")  # A file's name need not be UTF-8.
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), "little")
 
 
 def stable_share(*key: object) -> float:

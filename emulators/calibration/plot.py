@@ -22,6 +22,5 @@ def comparison(tracks: dict[str, PixelTracks], title: str) -> Figure:
     course.set(xlabel="time (s)", ylabel="event rate (Hz a pixel)")
     signs.set(xticks=[0, 1], xticklabels=["OFF", "ON"], ylabel="event rate (Hz a pixel)")
     rates.legend()
-    drawable_title = title.encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
-    figure.suptitle(drawable_title, parse_math=False)
+    figure.suptitle(title, parse_math=False)
     return figure

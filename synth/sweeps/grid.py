@@ -1,6 +1,7 @@
 """A sweep's axes and cells."""
 
 import itertools
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -30,7 +31,7 @@ class Cell:
     @property
     def rendering(self) -> str:
         """Cells with the same one share their frames."""
-        return self.config.model_dump_json(exclude={"sensor", "mask"})
+        return json.dumps(self.config.model_dump(exclude={"sensor", "mask"}))
 
 
 def parse_axes(assignments: Sequence[str]) -> Axes:
@@ -77,7 +78,7 @@ def _check_presets_apply(axes: Axes, cells: list[Cell]) -> None:
     for key in _PRESET_AXES & axes.keys():
         labels_by_settings: dict[str, str] = {}
         for cell in cells:
-            settings = cell.config.model_dump_json(exclude={"preset": True, "sensor": {"name"}})
+            settings = json.dumps(cell.config.model_dump(exclude={"preset": True, "sensor": {"name"}}))
             other = labels_by_settings.setdefault(settings, cell.label)
             if other != cell.label:
                 raise SynthError(

@@ -39,7 +39,7 @@ def _as_cell(value: Any) -> Any:
 
 def _write_csv(path: Path, rows: Iterable[Row]) -> None:
     rows = [{key: _as_cell(value) for key, value in row.items()} for row in rows]
-    with written_atomically(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with written_atomically(path) as partial, partial.open("w", newline="", encoding="utf-8", errors="replace") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()
         writer.writerows(rows)
@@ -124,6 +124,8 @@ def write_report(
     with written_atomically(folder / "report.html") as partial:
         sections.sort(key=lambda section: not section["pictures"])
         partial.write_text(
-            page.render(axes=axes, cells=cells, sections=sections, samples=samples, note=motions_note, **facts), "utf-8"
+            page.render(axes=axes, cells=cells, sections=sections, samples=samples, note=motions_note, **facts),
+            "utf-8",
+            "replace",
         )
     return folder / "report.html"

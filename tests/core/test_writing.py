@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -110,3 +111,11 @@ def test_a_dataset_in_a_latin_1_folder(tmp_path, cli):
         ["export", data, "--format", "aedat4", "--out", tmp_path / f"{LATIN_1}2"],
     ):
         assert cli(*command)[0] == 0, command
+
+
+def test_a_sweep_with_latin_1_names_for_its_model_and_values(tmp_path, smpl_file, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bodies = [shutil.copy(smpl_file, f"{LATIN_1}{number}.pkl") for number in range(2)]
+    models = {LATIN_1: lambda batch: {"joints3d": torch.ones(len(batch.t_us), SMALL["clip.frames"], 24, 3).cumsum(2)}}
+    report = synth.sweep(models, {"body.model": bodies}, SMALL | {"n": 2}, tmp_path / LATIN_1)
+    assert "caf?" in report.read_text("utf-8")
