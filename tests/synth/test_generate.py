@@ -160,7 +160,7 @@ def test_a_full_disk_keeps_the_finished_clips(tmp_path, clean, cli, monkeypatch)
     write_bytes = Path.write_bytes
 
     def filling(path, contents):
-        if len(clip_files(tmp_path)) >= 3:
+        if len(list(tmp_path.glob("t*/*/[0-9]*.h5"))) >= 3:
             write_bytes(path, contents[:100])
             raise OSError(errno.ENOSPC, "No space left on device")
         write_bytes(path, contents)
