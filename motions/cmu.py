@@ -15,8 +15,8 @@ ARCHIVE_URL = "http://mocap.cs.cmu.edu/allasfamc.zip"
 ARCHIVE_SHA256 = "4b0fc3a7ba3cbb2aa23948b4cefe7efa45edf864b2b5e00713659a4f2144a591"
 
 _ORIGINAL_OF_COPY = {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}
-# These copy their originals trial for trial. They count as the same motions, but each has its own side of the split.
-_ORIGINAL_OF_UNSPLIT_COPY = {103: 93, 139: 77, 141: 106}
+# These copy their originals trial for trial, so their trials can be split one by one.
+_ORIGINAL_OF_NUMBERED_COPY = {103: 93, 139: 77, 141: 106}
 _TWO_PERSON_SUBJECTS = range(18, 24)
 _RIG_JOINTS = {"lhipjoint", "lbuttock"}  # The first is in the ASF files and two BVH conversions, the second in Daz's.
 _DAZ_FOREARM = (22.59, 0.77, 7.07)
@@ -62,15 +62,9 @@ def with_true_limbs(skeleton: Skeleton) -> Skeleton:
 
 def split_group(trial: tuple[int, int], by_subject: bool) -> str:
     """Trials of one group go to one side. A subject and its copy are one group, however their trials are numbered."""
-    subject = _ORIGINAL_OF_COPY.get(trial[0], trial[0])
+    subject = (_ORIGINAL_OF_COPY | _ORIGINAL_OF_NUMBERED_COPY).get(trial[0], trial[0])
     whole_subject = by_subject or subject in _ORIGINAL_OF_COPY.values()
     return f"{subject:02d}" if whole_subject else f"{subject:02d}_{trial[1]:02d}"
-
-
-def copy_group(trial: tuple[int, int]) -> str:
-    """The key that a trial shares with every known copy of it."""
-    subject, number = trial
-    return split_group((_ORIGINAL_OF_UNSPLIT_COPY.get(subject, subject), number), by_subject=False)
 
 
 def locate_archive() -> Path:

@@ -37,7 +37,7 @@ def split_group(motion_id: str) -> str:
     """
     name = _name_in(motion_id)
     if trial := cmu.trial_number(name):
-        return cmu.copy_group(trial)
+        return cmu.split_group(trial, by_subject=False)
     if procedural := _PROCEDURAL_NAME.fullmatch(name):
         return procedural[1]
     if amass := _AMASS_NAME.fullmatch(name):

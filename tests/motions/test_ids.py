@@ -87,7 +87,7 @@ def test_copies_and_latin_1_names_stay_usable(tmp_path):
 
 def test_cmu_trials_keep_their_ids_and_sides(tmp_path):
     (folder := tmp_path / "CMU" / "some folder").mkdir(parents=True)
-    trials = [f"{subject:02d}_{trial:02d}" for subject in (2, 16, 77, 139) for trial in range(1, 9)]
+    trials = [f"{subject:02d}_{trial:02d}" for subject in (2, 16, 77) for trial in range(1, 9)]
     for ending in (".amc", ".bvh", "_poses.npz", "_stageii.npz"):
         files = [folder / f"{trial}{ending}" for trial in trials]
         for file in files:

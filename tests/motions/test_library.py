@@ -26,7 +26,7 @@ def test_the_split_is_2000_to_605_and_keeps_copies_together():
         return Source(f"{subject:02d}_{trial:02d}", f"{subject:02d}").is_test(by_subject)
 
     assert np.mean([is_test(s, t) for s in range(1, 60) for t in range(1, 60)]) == pytest.approx(605 / 2605, abs=0.02)
-    for copy, original in {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}.items():
+    for copy, original in {63: 64, 73: 70, 84: 74, 117: 85, 121: 90, 103: 93, 139: 77, 141: 106}.items():
         assert all(is_test(copy, trial) == is_test(original, trial) for trial in range(1, 30))
     assert all(len({is_test(subject, trial, True) for trial in range(1, 20)}) == 1 for subject in range(1, 40))
 
