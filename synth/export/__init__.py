@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from emulators.formats import write_events
 from motions.body_files import load_body_model, write_smpl_pickle
-from synth.dataset.clip_files import clip_path, read_clip
+from synth.dataset.clip_files import clip_path, read_clip, read_motion_id
 from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
 from synth.generation import Job
 from synth.workers import Machine
@@ -74,21 +74,23 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
         )
     if any(missing_clips(folder, split, count) for split, count in manifest["clips"].items()):
         raise SynthError(f"{folder} is unfinished. Run the same `synth generate` again first.")
+    jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
+    record = {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}
     write: Callable[[Path, Job, Clip], bool | None] = _write_npz if format_name == "npz" else _write_aedat4
     if format_name == "mmhpsd":
         from synth.export import mmhpsd
 
         write = mmhpsd.make_writer(manifest["config"]["clip"], body_model_of(folder, manifest, body_model))
-    record = {"format": format_name} | {key: manifest[key] for key in ("clips", "body_model", "config")}
+        # So that a model trained on the export is known to have seen these motions.
+        record["motions"] = {mmhpsd.recording_name(*job): read_motion_id(clip_path(folder, *job)) for job in jobs}
 
     def only_the_same_export(old: Record) -> Record:
-        if not overwrite or old != record:  # Files of another export would be left among the new ones.
+        if not overwrite or old | record != record | old:  # Files of another export would be left among the new ones.
             raise SynthError(
                 f"{out} is not empty. Choose a new folder, or pass --overwrite to repeat this same export."
             )
         return record
 
-    jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
     converter = functools.partial(_converter, folder.absolute(), out.absolute(), write)
     with claimed(out, EXPORT, record, only_the_same_export):
         results = Machine("cpu", None).run(converter, jobs)

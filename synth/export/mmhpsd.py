@@ -43,10 +43,15 @@ def _save(path: Path, value: Any) -> None:
             partial.write_bytes(cv2.imencode(path.suffix, value)[1].tobytes())
 
 
+def recording_name(split: str, index: int) -> str:
+    """The name of a clip's recording, whose subject puts it on the same side of MMHPSD's split."""
+    subjects = _SUBJECTS[split]
+    return f"{subjects[index % len(subjects)]}_group1_time{index:06d}"
+
+
 def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
     """Whether the person reaches out of the image."""
-    subjects, frames = _SUBJECTS[job[0]], np.arange(len(clip.t_us))
-    name = f"{subjects[job[1] % len(subjects)]}_group1_time{job[1]:06d}"
+    name, frames = recording_name(*job), np.arange(len(clip.t_us))
     body, T_camera_world = model.shaped(clip.betas), views_of_clip(clip).T_camera_world
     views = Views(*_SIZE, np.tile(layout.K, (len(frames), 1, 1)), T_camera_world)
     labels = Labels(body, clip.boxes, smpl_to_poses(body, clip.pose, clip.transl), views, CPU)

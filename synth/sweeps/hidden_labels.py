@@ -26,13 +26,13 @@ def with_labels_hidden(clip: Clip, shown: Collection[str]) -> Clip:
 
     Later poses and the flow are NaN, so that a model can still take its output's shape from them.
     """
-    hidden = {}
+    hidden: dict[str, np.ndarray | None] = {}
     for name in PATH_OF_FIELD.keys() - {*_INPUTS, *shown}:
         hidden[name] = None
         if clip[name] is not None and name in (*_SHOWN_AT_START, "flow"):
-            hidden[name] = np.full_like(clip[name], np.nan)
+            hidden[name] = unknown = np.full_like(clip[name], np.nan)
             if name in _SHOWN_AT_START:
-                hidden[name][0] = clip[name][0]
+                unknown[0] = clip[name][0]
     if clip.events is not None:
         hidden["events"] = clip.events.copy() if "signal" in shown else make_events({n: clip.events[n] for n in "xytp"})
     params = clip.params if "params" in shown else {"sensor": clip.params.get("sensor", {})}

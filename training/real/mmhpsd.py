@@ -1,6 +1,5 @@
 """The MMHPSD dataset of EventHPE's authors, and our exports in its layout. No code in its pickles is run."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,12 +23,12 @@ from motions.body import SHAPE_COMPONENTS, BodyModel
 from motions.body_files import OPEN_BODY_NAME, load_body_model
 from motions.safe_pickle import load_joblib_arrays
 from synth_core.errors import SynthError
+from synth_core.folders import EXPORT
 from synth_core.images import read_gray_image, read_image
 from training.data import Split
 from training.events.body_layer import POSE_FIELDS
 from training.events.inputs import CAMERA_FIELDS, FramedClip
 
-EXPORT_NOTE = "synth-export.json"
 _POSE_SHAPES = (SHAPE_COMPONENTS,), (24, 3), (3,), (24, 3), (24, 3)
 
 
@@ -90,7 +89,9 @@ class _Reader:
         )
 
     def motions(self) -> list[str]:
-        return [recording for recording, _ in self.starts]
+        """Each clip's recording, or in an export of ours the motion that it shows."""
+        motions = EXPORT.read_record(self.root).get("motions", {}) if EXPORT.holds_one(self.root) else {}
+        return [motions.get(recording, recording) for recording, _ in self.starts]
 
 
 def is_mmhpsd(folder: Path) -> bool:
@@ -99,8 +100,8 @@ def is_mmhpsd(folder: Path) -> bool:
 
 def _body(root: Path, body_model: Path | None, uses_betas: bool) -> BodyModel:
     body = load_body_model(body_model)
-    if (root / EXPORT_NOTE).exists():
-        wanted = json.loads((root / EXPORT_NOTE).read_bytes())["body_model"]
+    if EXPORT.holds_one(root):
+        wanted = EXPORT.read_record(root)["body_model"]
         if uses_betas and wanted["sha256"] != body.digest:
             raise SynthError(f"{root} was made with the body model {wanted['name']}. Give that file as --body-model.")
     elif uses_betas and body.name == OPEN_BODY_NAME:
