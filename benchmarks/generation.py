@@ -9,9 +9,9 @@ import numpy as np
 
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
-from motions.config import MotionConfig
-from motions.loading import load_motion
-from motions.sources import list_sources
+from synth_motions.config import MotionConfig
+from synth_motions.loading import load_motion
+from synth_motions.sources import list_sources
 
 _CASES: dict[str, tuple[int, Keys]] = {
     "standard": (8, {"preset": "standard"}),

@@ -17,13 +17,13 @@ import torch
 
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
-from emulators.v2e_adapter import open_v2e
-from motions.body import poses_to_smpl
-from renderers.filming import film, open_renderer
 from synth.config import make_config
 from synth.sampling.scenes import Sample, SceneSampler
 from synth_core.backend import CPU, get_backend
 from synth_core.color import linear_to_srgb
+from synth_emulators.v2e_adapter import open_v2e
+from synth_motions.body import poses_to_smpl
+from synth_renderers.filming import film, open_renderer
 
 _RATE_HZ = 960
 _T_S = np.arange(1025) / _RATE_HZ

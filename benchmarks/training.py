@@ -8,9 +8,9 @@ import torch
 
 import synth
 from benchmarks.measure import Keys, report, seconds, unused
-from motions.body_files import load_body_model
-from training.data import collate, raised
-from training.runs import TASKS, make_run_config, task_class
+from synth_motions.body_files import load_body_model
+from synth_training.data import collate, raised
+from synth_training.runs import TASKS, make_run_config, task_class
 
 _BATCH_CLIPS = 2
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from synth_core.errors import SynthError
 
 if TYPE_CHECKING:
-    from emulators.emulation import emulate, emulate_blocks
-    from emulators.formats import read_events, write_events
-    from emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
     from synth.api import generate, open, stream, sweep
     from synth.config import Config
     from synth_core.clip import Clip
+    from synth_emulators.emulation import emulate, emulate_blocks
+    from synth_emulators.formats import read_events, write_events
+    from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
 
 __all__ = [
     "Clip",

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from emulators.config import SensorConfig
-from motions.config import MotionConfig, SplitConfig
 from synth_core.overrides import merged, read_toml, validated, with_preset
 from synth_core.settings import Settings, Share, Span, within
+from synth_emulators.config import SensorConfig
+from synth_motions.config import MotionConfig, SplitConfig
 
 PathName = Literal["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]

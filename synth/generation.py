@@ -13,9 +13,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from motions.library import MotionLibrary, Screening, report_screenings
-from motions.sources import Source
-from renderers.filming import check_renderer
 from synth.config import Config, make_config
 from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
@@ -26,6 +23,9 @@ from synth.sampling.scenes import SceneSampler
 from synth.workers import open_workers
 from synth_core.backend import get_backend
 from synth_core.overrides import merged
+from synth_motions.library import MotionLibrary, Screening, report_screenings
+from synth_motions.sources import Source
+from synth_renderers.filming import check_renderer
 
 log = logging.getLogger("synth")
 
@@ -72,7 +72,7 @@ def open_sampler(config: Config, library: MotionLibrary | None = None) -> SceneS
     if config.clip.makes("gray") or config.clip.makes("events"):
         check_renderer(config.render.renderer)
     if config.emulator == "v2e" and config.clip.makes("events"):
-        from emulators.v2e_adapter import check_v2e
+        from synth_emulators.v2e_adapter import check_v2e
 
         check_v2e(dict(config.sensor))
     return SceneSampler(config, library)

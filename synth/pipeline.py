@@ -6,12 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
-from emulators.limits import check_noise
-from motions.body import poses_to_smpl
-from renderers.filming import Renderer, exposure_times, film, frame_times_us, open_renderer
-from renderers.labels import Labels
-from renderers.scene import Scene
 from synth.config import Config
 from synth.mask_damage import damaged
 from synth.sampling.scenes import Sample
@@ -20,6 +14,12 @@ from synth_core.clip import Clip
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
 from synth_core.events import Events, join_events, select_events
+from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
+from synth_emulators.limits import check_noise
+from synth_motions.body import poses_to_smpl
+from synth_renderers.filming import Renderer, exposure_times, film, frame_times_us, open_renderer
+from synth_renderers.labels import Labels
+from synth_renderers.scene import Scene
 
 MOST_EVENTS_IN_A_CLIP = 500_000_000
 _EVENTS_ALWAYS_KEPT = 1 << 24  # About 200 MB. Up to here, a clip may gather events at any pace.

@@ -10,8 +10,6 @@ import h5py
 import numpy as np
 from tqdm import tqdm
 
-from motions.body import BodyModel, smpl_to_poses
-from renderers.cameras import views_of_clip
 from synth.config import Config, make_config
 from synth.dataset.clip_files import clip_path, is_intact, read_clip
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
@@ -20,6 +18,8 @@ from synth.workers import Machine, open_workers
 from synth_core.backend import gpu_count
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
+from synth_motions.body import BodyModel, smpl_to_poses
+from synth_renderers.cameras import views_of_clip
 
 log = logging.getLogger("synth")
 

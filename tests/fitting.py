@@ -1,9 +1,9 @@
 import numpy as np
 import torch
 
-from motions.body_files import load_body_model
-from training.data import collate
-from training.runs import make_run_config, task_class
+from synth_motions.body_files import load_body_model
+from synth_training.data import collate
+from synth_training.runs import make_run_config, task_class
 
 TINY = {"side_px": 64, "flow_width": 4}
 

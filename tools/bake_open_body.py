@@ -16,9 +16,9 @@ import trimesh
 from scipy.optimize import nnls
 from scipy.spatial.transform import Rotation
 
-from motions.body import SHAPE_COMPONENTS
-from motions.joints import JOINT, PARENTS
-from motions.rotations import shortest_arc, unit
+from synth_motions.body import SHAPE_COMPONENTS
+from synth_motions.joints import JOINT, PARENTS
+from synth_motions.rotations import shortest_arc, unit
 
 PEOPLE = 600
 TRIANGLES = 13_776

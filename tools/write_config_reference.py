@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emulators.config import InputConfig, SensorConfig
 from synth.config import PRESETS, Config
 from synth_core.overrides import flattened
-from training.config import TrainConfig
-from training.runs import TASKS, task_class
+from synth_emulators.config import InputConfig, SensorConfig
+from synth_training.config import TrainConfig
+from synth_training.runs import TASKS, task_class
 
 _INTRODUCTION = """# Config
 

@@ -23,8 +23,8 @@ def emulate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Turn any video into events."""
-    from emulators.config import make_emulation_config
-    from emulators.conversion import emulate_file
+    from synth_emulators.config import make_emulation_config
+    from synth_emulators.conversion import emulate_file
 
     flags = given(sensor=sensor, seed=seed, emulator=emulator, device=device)
     emulate_file(source, out, make_emulation_config(*layers(config, flags, assignments)), fps, timestamps, overwrite)
@@ -41,6 +41,6 @@ def calibrate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Estimate a real camera's noise, timing and thresholds from a recording."""
-    from emulators.calibration import calibrate_file
+    from synth_emulators.calibration import calibrate_file
 
     print(calibrate_file(recording, out, seconds, overwrite))

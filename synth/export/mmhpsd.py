@@ -14,18 +14,18 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from emulators.formats import mmhpsd_layout as layout
-from emulators.representations import binary_bins
-from motions.body import BodyModel, smpl_to_poses
-from motions.body_files import load_body_model
-from renderers.cameras import Views, views_of_clip
-from renderers.labels import Labels
 from synth.generation import Job
 from synth_core.backend import CPU
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.portable_pickle import portable_pickle
+from synth_emulators.formats import mmhpsd_layout as layout
+from synth_emulators.representations import binary_bins
+from synth_motions.body import BodyModel, smpl_to_poses
+from synth_motions.body_files import load_body_model
+from synth_renderers.cameras import Views, views_of_clip
+from synth_renderers.labels import Labels
 
 _SUBJECTS = {
     "train": [f"subject{n:02d}" for n in range(1, 16) if f"subject{n:02d}" not in layout.TEST_SUBJECTS],

@@ -12,27 +12,27 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from emulators.formats import open_stream
-from emulators.recorded_frames import is_clip, recorded_frames
-from motions.body import SHAPE_COMPONENTS, BodyModel
-from motions.body_files import OPEN_BODY_NAME, load_body_model
 from synth.dataset.clip_files import read_clip
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
 from synth_core.files import refuse_to_replace
 from synth_core.signature import refuse_to_replace_foreign
-from training.events import tracking
-from training.events.body_layer import POSE_FIELDS, pose_labels
-from training.events.inputs import View
-from training.events.shape_task import ShapeTask
-from training.events.start_task import StartTask
-from training.geometry import Lens
-from training.runs import load_run
-from training.silhouette import prediction
-from training.silhouette.masks import read_masks
-from training.silhouette.task import SilhouetteTask
-from training.task import Batch
-from training.trainer import torch_device
+from synth_emulators.formats import open_stream
+from synth_emulators.recorded_frames import is_clip, recorded_frames
+from synth_motions.body import SHAPE_COMPONENTS, BodyModel
+from synth_motions.body_files import OPEN_BODY_NAME, load_body_model
+from synth_training.events import tracking
+from synth_training.events.body_layer import POSE_FIELDS, pose_labels
+from synth_training.events.inputs import View
+from synth_training.events.shape_task import ShapeTask
+from synth_training.events.start_task import StartTask
+from synth_training.geometry import Lens
+from synth_training.runs import load_run
+from synth_training.silhouette import prediction
+from synth_training.silhouette.masks import read_masks
+from synth_training.silhouette.task import SilhouetteTask
+from synth_training.task import Batch
+from synth_training.trainer import torch_device
 
 log = logging.getLogger("synth")
 

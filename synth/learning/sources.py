@@ -8,8 +8,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, get_args
 
-from motions.library import MotionLibrary
-from motions.seen import SeenMotions
 from synth.config import Config, Output, make_config
 from synth.dataset.manifest import FREE_KEYS
 from synth.dataset.torch_data import ClipDataset, fresh_clip
@@ -19,9 +17,11 @@ from synth_core.backend import resolve_device
 from synth_core.clip import PATH_OF_FIELD
 from synth_core.errors import SynthError
 from synth_core.overrides import flattened
-from training.data import Clips, Split, TrainingData, hold_out, validation_motions
-from training.real import dhp19, mmhpsd
-from training.task import Task
+from synth_motions.library import MotionLibrary
+from synth_motions.seen import SeenMotions
+from synth_training.data import Clips, Split, TrainingData, hold_out, validation_motions
+from synth_training.real import dhp19, mmhpsd
+from synth_training.task import Task
 
 OUTPUTS = set(get_args(Output))
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from motions.body import BodyModel
 from synth.learning.sources import OUTPUTS
 from synth.sweeps.models import Model, Scores
 from synth_core.clip import Clip
-from training.evaluation import score_clips
-from training.runs import load_run
-from training.trainer import torch_device
+from synth_motions.body import BodyModel
+from synth_training.evaluation import score_clips
+from synth_training.runs import load_run
+from synth_training.trainer import torch_device
 
 
 def trained_model(folder: Path) -> Model:

@@ -7,17 +7,17 @@ from typing import Any
 
 import lightning
 
-from motions.seen import SeenMotions
 from synth.config import make_config
 from synth.learning.sources import data_from_disk, data_from_stream
 from synth_core.errors import SynthError
 from synth_core.folders import RUN
 from synth_core.overrides import flattened, merged
-from training.data import TrainingData
-from training.events.flow_task import FlowNetUser, WithFlowNet
-from training.runs import RESUME_FILE, Run, load_run, make_run_config, task_class
-from training.task import Task
-from training.trainer import claimed_run, fit, torch_device
+from synth_motions.seen import SeenMotions
+from synth_training.data import TrainingData
+from synth_training.events.flow_task import FlowNetUser, WithFlowNet
+from synth_training.runs import RESUME_FILE, Run, load_run, make_run_config, task_class
+from synth_training.task import Task
+from synth_training.trainer import claimed_run, fit, torch_device
 
 log = logging.getLogger("synth")
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 
-from motions.joints import JOINT
-from motions.retarget import Performance
-from renderers.cameras import Camera, CameraPath, Rig, Wave
 from synth.config import CameraConfig, ClipConfig
 from synth_core.draws import Draws
 from synth_core.settings import bounds
+from synth_motions.joints import JOINT
+from synth_motions.retarget import Performance
+from synth_renderers.cameras import Camera, CameraPath, Rig, Wave
 
 # The camera's own motion at speed 1.
 _CIRCLING_DEG_S = {"orbit": (25.0, 35.0), "follow": (5.0, 15.0), "waist": (10.0, 45.0)}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from renderers.patterns import PATTERN_KINDS
-from renderers.scene import Lighting, Looks, Outfit, Pattern
 from synth.config import SceneConfig
 from synth_core.draws import Draws
 from synth_core.settings import Span
+from synth_renderers.patterns import PATTERN_KINDS
+from synth_renderers.scene import Lighting, Looks, Outfit, Pattern
 
 _FLOORS = ("noise", "tiles", "planks", "blotches", "plaid")
 _CEILINGS = ("noise", "tiles")

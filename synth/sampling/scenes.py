@@ -6,14 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from emulators.config import draw_sensor
-from motions.body import SHAPE_COMPONENTS
-from motions.body_files import load_body_model
-from motions.library import MotionLibrary, open_library
-from motions.retarget import retarget
-from renderers.camera_files import read_camera_path
-from renderers.cameras import Camera
-from renderers.scene import Scene
 from synth.config import Config
 from synth.sampling.camera import Action, draw_camera, trace_action
 from synth.sampling.looks import draw_looks
@@ -22,6 +14,14 @@ from synth_core.draws import Draws
 from synth_core.errors import SynthError
 from synth_core.images import list_images
 from synth_core.settings import bounds
+from synth_emulators.config import draw_sensor
+from synth_motions.body import SHAPE_COMPONENTS
+from synth_motions.body_files import load_body_model
+from synth_motions.library import MotionLibrary, open_library
+from synth_motions.retarget import retarget
+from synth_renderers.camera_files import read_camera_path
+from synth_renderers.cameras import Camera
+from synth_renderers.scene import Scene
 
 _ASPECTS = ("motion", "shape", "looks", "room", "camera", "sensor", "mask")
 _NEAREST_RECORDED_M = 0.3

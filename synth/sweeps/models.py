@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from motions.body import BodyModel
-from motions.pose_errors import joint_errors
-from motions.seen import SeenMotions
-from renderers.flow_errors import flow_errors
 from synth.sweeps.hidden_labels import check_labels, with_labels_hidden
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
+from synth_motions.body import BodyModel
+from synth_motions.pose_errors import joint_errors
+from synth_motions.seen import SeenMotions
+from synth_renderers.flow_errors import flow_errors
 
 Scores = Mapping[str, Mapping[str, np.ndarray]]  # "model" and perhaps "baseline", to metrics with a value for each clip
 
@@ -40,7 +40,7 @@ def named(models: Sequence[Model]) -> dict[str, Model]:
 
 
 def _fired(clip: Clip) -> np.ndarray:
-    from emulators.representations import binary_bins
+    from synth_emulators.representations import binary_bins
 
     if clip.events is None:
         return np.ones(clip.flow.shape[:3])

@@ -14,10 +14,6 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from motions.library import MotionLibrary
-from motions.seen import SeenMotions
-from motions.sources import Source
-from renderers.drawing import write_picture
 from synth.config import Config, make_config
 from synth.dataset.clip_files import clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
@@ -36,6 +32,10 @@ from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.files import written_atomically
 from synth_core.folders import SWEEP, Record, claimed
+from synth_motions.library import MotionLibrary
+from synth_motions.seen import SeenMotions
+from synth_motions.sources import Source
+from synth_renderers.drawing import write_picture
 
 log = logging.getLogger("synth")
 

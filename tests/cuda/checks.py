@@ -7,8 +7,6 @@ import numba
 import numpy as np
 import torch
 
-from emulators.config import SensorConfig, draw_sensor
-from emulators.native import NativeEmulator
 from synth.config import make_config
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
@@ -16,6 +14,8 @@ from synth_core import cuda_backend
 from synth_core.backend import CPU, to_numpy
 from synth_core.draws import Draws
 from synth_core.events import events_to_host, join_events
+from synth_emulators.config import SensorConfig, draw_sensor
+from synth_emulators.native import NativeEmulator
 
 CONFIG = {
     "clip.depth": True,
@@ -79,8 +79,8 @@ def agree():
 
 def compile_to_ptx():
     """Runs a clip with launches that only compile, to meet each kernel with its real argument types."""
-    from emulators.kernels import gpu as emulator_kernels
-    from renderers.kernels import gpu as renderer_kernels
+    from synth_emulators.kernels import gpu as emulator_kernels
+    from synth_renderers.kernels import gpu as renderer_kernels
 
     compiled = set()
 

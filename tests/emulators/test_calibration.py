@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import synth
-from emulators.calibration import estimate, read_start
+from synth_emulators.calibration import estimate, read_start
 
 from support import SHARED, SMALL, as_flags, needs_shared
 

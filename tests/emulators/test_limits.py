@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import synth
-from emulators.config import SensorConfig
-from emulators.limits import noise_hz
+from synth_emulators.config import SensorConfig
+from synth_emulators.limits import noise_hz
 
 from support import SMALL, as_flags, clip_of
 
@@ -22,7 +22,7 @@ def test_the_expected_noise_is_what_a_dark_scene_gives():
 
 @pytest.mark.parametrize("sensor", LOUD)
 def test_loud_noise_is_refused_before_any_work(tmp_path, cli, monkeypatch, sensor):
-    monkeypatch.setattr("emulators.factory.NativeEmulator", None)
+    monkeypatch.setattr("synth_emulators.factory.NativeEmulator", None)
     config = {f"sensor.{key}": value for key, value in sensor.items()}
     status, said = cli("generate", "--workers", 1, "--out", tmp_path / "out", *as_flags(config))
     assert status == 2 and "noise asks for" in said
@@ -35,7 +35,7 @@ def test_loud_noise_is_refused_before_any_work(tmp_path, cli, monkeypatch, senso
 
 @pytest.mark.parametrize(("frames", "fps", "span"), [(2, 1, "between two frames"), (100, 50, "given at once")])
 def test_emulate_refuses_loud_noise_before_any_work(monkeypatch, frames, fps, span):
-    monkeypatch.setattr("emulators.factory.NativeEmulator", None)
+    monkeypatch.setattr("synth_emulators.factory.NativeEmulator", None)
     with pytest.raises(synth.SynthError, match=span):
         synth.emulate(np.zeros((frames, 200, 200), np.uint8), fps=fps, sensor={"name": "ideal", "shot_hz": 10_000})
 
@@ -43,7 +43,7 @@ def test_emulate_refuses_loud_noise_before_any_work(monkeypatch, frames, fps, sp
 def test_a_noisy_sensor_gives_the_same_events_in_smaller_blocks(monkeypatch):
     blocks, sensor = [(np.zeros((50, 20, 20), np.float32), 10_000 * np.arange(50))], {"name": "ideal", "shot_hz": 500}
     whole = np.concatenate(list(synth.emulate_blocks(blocks, sensor)))
-    monkeypatch.setattr("emulators.emulation._NOISE_IN_A_BLOCK", 10_000)
+    monkeypatch.setattr("synth_emulators.emulation._NOISE_IN_A_BLOCK", 10_000)
     parts = list(synth.emulate_blocks(blocks, sensor))
     assert max(map(len, parts)) < 11_000 and np.array_equal(np.concatenate(parts), whole)
 

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 import synth
-from emulators.config import SENSOR_PRESETS
 from synth import SynthError
 from synth_core.events import join_events
+from synth_emulators.config import SENSOR_PRESETS
 
 from support import SHARED, SMALL, clip_of, needs_shared
 

@@ -5,9 +5,9 @@ import pytest
 import scipy.sparse
 import trimesh
 
-from motions.body_files import OPEN_BODY_FILE, load_body_model
-from motions.joints import JOINT, LIMB_AXES, limb_vectors
 from synth import SynthError
+from synth_motions.body_files import OPEN_BODY_FILE, load_body_model
+from synth_motions.joints import JOINT, LIMB_AXES, limb_vectors
 
 from support import RunsCode, angle_deg, smpl_arrays
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import rigs
 
-from motions.config import MotionConfig
-from motions.frame_rates import cmu_frame_rate
-from motions.loading import load_motion
-from motions.sources import list_sources
+from synth_motions.config import MotionConfig
+from synth_motions.frame_rates import cmu_frame_rate
+from synth_motions.loading import load_motion
+from synth_motions.sources import list_sources
 
 
 def fps_of(path, **settings):

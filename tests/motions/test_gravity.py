@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from motions.body import pose_body
-from motions.body_files import load_body_model
-from motions.config import MotionConfig
-from motions.joints import HIPS, JOINT, leg_length
-from motions.loading import load_motion
-from motions.retarget import _corrections
-from motions.rotations import quat_to_matrix
-from motions.sources import list_sources
+from synth_motions.body import pose_body
+from synth_motions.body_files import load_body_model
+from synth_motions.config import MotionConfig
+from synth_motions.joints import HIPS, JOINT, leg_length
+from synth_motions.loading import load_motion
+from synth_motions.retarget import _corrections
+from synth_motions.rotations import quat_to_matrix
+from synth_motions.sources import list_sources
 
 from support import SHARED, needs_shared
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import rigs
 
-from motions.config import MotionConfig, SplitConfig
-from motions.library import open_library
-from motions.loading import load_motion
-from motions.sources import list_sources, split_group
 from synth_core.draws import stable_share
+from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.library import open_library
+from synth_motions.loading import load_motion
+from synth_motions.sources import list_sources, split_group
 
 SUBJECTS = [f"s{number}" for number in range(8)]
 NAMES = ["walk_poses.npz", "side step_poses.npz", "jeté.bvh", "take_3.amc", "take_01.bvh"]

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import rigs
 
-from motions import cmu
-from motions.config import MotionConfig, SplitConfig
-from motions.joints import MIRRORED
-from motions.library import open_library
-from motions.procedural import PROCEDURAL_IDS
-from motions.sources import Source, list_sources, split_group
 from synth import SynthError
 from synth_core.draws import Draws
+from synth_motions import cmu
+from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.joints import MIRRORED
+from synth_motions.library import open_library
+from synth_motions.procedural import PROCEDURAL_IDS
+from synth_motions.sources import Source, list_sources, split_group
 
 from support import SMALL, as_flags, sample_of
 

@@ -9,10 +9,10 @@ import pytest
 import rigs
 import scipy.sparse
 
-from motions.body_files import load_body_model
-from motions.config import MotionConfig, SplitConfig
-from motions.library import open_library
 from synth import SynthError
+from synth_motions.body_files import load_body_model
+from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.library import open_library
 
 from support import smpl_arrays
 

@@ -7,15 +7,15 @@ import pytest
 import rigs
 from scipy.spatial.transform import Rotation
 
-from motions.body import poses_to_smpl
-from motions.body_files import load_body_model
-from motions.config import MotionConfig
-from motions.joints import HIPS, JOINT, leg_length, limb_vectors
-from motions.library import Excerpt
-from motions.loading import load_motion
-from motions.retarget import retarget
-from motions.sources import list_sources
 from synth import SynthError
+from synth_motions.body import poses_to_smpl
+from synth_motions.body_files import load_body_model
+from synth_motions.config import MotionConfig
+from synth_motions.joints import HIPS, JOINT, leg_length, limb_vectors
+from synth_motions.library import Excerpt
+from synth_motions.loading import load_motion
+from synth_motions.retarget import retarget
+from synth_motions.sources import list_sources
 
 from support import SHARED, angle_deg, needs_shared
 
@@ -220,7 +220,7 @@ def test_a_zip_is_read_in_place_and_within_limits(tmp_path, monkeypatch):
             archive.writestr(name, rigs.bvh_text())
     assert read(tmp_path / "takes.zip").fps == 60
     assert not list(tmp_path.parent.parent.glob("escape.bvh"))
-    monkeypatch.setattr("motions.npz_files.LARGEST_FILE_BYTES", 1000)
+    monkeypatch.setattr("synth_motions.npz_files.LARGEST_FILE_BYTES", 1000)
     with pytest.raises(SynthError, match="limit"):
         read(tmp_path / "takes.zip")
 

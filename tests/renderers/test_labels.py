@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import synth
-from motions.body_files import load_body_model, write_smpl_pickle
 from synth_core.color import srgb_to_linear
+from synth_motions.body_files import load_body_model, write_smpl_pickle
 
 from support import SMALL, angle_deg, clip_of, sample_of, smpl_arrays, through_smplx
 
@@ -119,8 +119,8 @@ def test_occluders_hide_joints_and_shrink_the_silhouette():
 
 @pytest.mark.parametrize("path", ["orbit", "static"])
 def test_ideal_events_sum_to_the_change_in_log_radiance(path):
-    from renderers.filming import film, open_renderer
     from synth_core.backend import CPU
+    from synth_renderers.filming import film, open_renderer
 
     config = SMALL | {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
     clip, scene = clip_of(config), sample_of(config).scene

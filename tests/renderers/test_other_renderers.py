@@ -8,10 +8,10 @@ import pytest
 import scipy.ndimage
 
 import synth
-from renderers.filming import check_renderer, film, open_renderer
-from renderers.labels import Labels
-from renderers.scene import Pattern
 from synth_core.backend import CPU
+from synth_renderers.filming import check_renderer, film, open_renderer
+from synth_renderers.labels import Labels
+from synth_renderers.scene import Pattern
 
 from support import SMALL, clip_of, sample_of
 
@@ -84,7 +84,7 @@ def test_a_still_scene_gives_no_events(renderer):
 
 
 def test_a_missing_renderer_says_what_to_install(cli, tmp_path, monkeypatch):
-    from renderers.pyrender_renderer import import_pyrender
+    from synth_renderers.pyrender_renderer import import_pyrender
 
     import_pyrender.cache_clear()
     monkeypatch.setitem(sys.modules, "pyrender", None)

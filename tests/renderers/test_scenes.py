@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from renderers.filming import film, frame_times_us, open_renderer
-from renderers.labels import Labels
 from synth import SynthError
 from synth_core.backend import CPU
+from synth_renderers.filming import film, frame_times_us, open_renderer
+from synth_renderers.labels import Labels
 
 from support import SMALL, clip_of, sample_of
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import synth
-from motions.body_files import load_body_model
+from synth_motions.body_files import load_body_model
 
 from support import SMALL
 

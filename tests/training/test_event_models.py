@@ -7,13 +7,13 @@ import roma
 import torch
 from fitting import TINY, new_task, overfit
 
-from motions.body_files import load_body_model
-from training.data import collate
-from training.events import flownet
-from training.events.body_layer import BodyLayer, geodesic_rad, pose_labels
-from training.events.coherence import coherence_loss, visible
-from training.events.inputs import View, sample_at
-from training.geometry import project
+from synth_motions.body_files import load_body_model
+from synth_training.data import collate
+from synth_training.events import flownet
+from synth_training.events.body_layer import BodyLayer, geodesic_rad, pose_labels
+from synth_training.events.coherence import coherence_loss, visible
+from synth_training.events.inputs import View, sample_at
+from synth_training.geometry import project
 
 from support import SMALL, clip_of, smpl_arrays, through_smplx
 

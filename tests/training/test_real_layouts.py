@@ -11,9 +11,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import synth
-from motions.joints import JOINT
-from training.geometry import project
-from training.real import dhp19, mmhpsd
+from synth_motions.joints import JOINT
+from synth_training.geometry import project
+from synth_training.real import dhp19, mmhpsd
 
 from support import COMMAND, RunsCode, as_flags
 

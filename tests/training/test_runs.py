@@ -14,9 +14,9 @@ from fitting import new_task
 import synth
 from synth.config import make_config
 from synth.learning.sources import data_from_disk, data_from_stream
-from training.data import Clips, Examples
-from training.events.tracking import intervals
-from training.runs import load_run
+from synth_training.data import Clips, Examples
+from synth_training.events.tracking import intervals
+from synth_training.runs import load_run
 
 from support import COMMAND, ROOT, SMALL, RunsCode, as_flags
 

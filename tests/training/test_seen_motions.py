@@ -5,7 +5,7 @@ import pytest
 import rigs
 
 import synth
-from training.runs import load_run
+from synth_training.runs import load_run
 
 from support import ROOT, as_flags
 

@@ -8,13 +8,13 @@ from fitting import new_task, overfit
 from scipy.spatial.transform import Rotation
 
 import synth
-from motions.joints import LIMB_ENDS, LIMB_STARTS
-from motions.rotations import unit
 from synth_core.video import write_video
-from training.geometry import project
-from training.silhouette.labels import PoseAndCamera, errors
-from training.silhouette.masks import read_masks
-from training.silhouette.virtual_camera import virtual_K
+from synth_motions.joints import LIMB_ENDS, LIMB_STARTS
+from synth_motions.rotations import unit
+from synth_training.geometry import project
+from synth_training.silhouette.labels import PoseAndCamera, errors
+from synth_training.silhouette.masks import read_masks
+from synth_training.silhouette.virtual_camera import virtual_K
 
 from support import clip_of
 

@@ -1,0 +1,97 @@
+"""`synth emulate`: from a file of frames to a file of events, in flat memory."""
+
+import itertools
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from synth_core.errors import SynthError
+from synth_core.events import events_to_host
+from synth_core.tables import read_numbers
+from synth_emulators.config import EmulationConfig, InputConfig
+from synth_emulators.emulation import Emulation, TimedFrames, times_at_rate
+from synth_emulators.footage import Footage, in_blocks, open_footage
+from synth_emulators.formats import check_output, write_stream
+from synth_emulators.formats.stream import EventStream
+from synth_emulators.transfer import assumed_transfer, type_name
+
+log = logging.getLogger("synth")
+
+_US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+_TRANSFERS = {"srgb": "sRGB", "linear": "linear", "code": "0-255 values, taken as they are"}
+
+
+def read_timestamps(path: Path, unit: str | None) -> np.ndarray:
+    times = read_numbers(path, 1, "one time", np.longdouble)[:, 0]
+    if unit is None and len(times) > 1 and (step := np.median(np.diff(times))) >= 1:
+        raise SynthError(
+            f"The times in {path} are {step:g} apart, which is unlikely to be seconds. "
+            "Give their unit, as in --set input.time_unit=us (s, ms, us or ns)."
+        )
+    return np.round((times * _US_PER_UNIT[unit or "s"]).clip(-(2**62), 2**62)).astype(np.int64)
+
+
+def _timed_blocks(
+    source: Path, footage: Footage, fps: float | None, given_us: np.ndarray | None
+) -> Iterator[TimedFrames]:
+    done = 0
+    with tqdm(total=footage.count, unit="frame", disable=None) as progress:
+        for frames, own_us in in_blocks(footage):
+            if given_us is not None:
+                if len(t_us := given_us[done : done + len(frames)]) < len(frames):
+                    raise SynthError(f"{source} has more frames than the {len(given_us)} times in --timestamps.")
+            elif fps is not None:
+                t_us = times_at_rate(fps, done, len(frames))
+            elif None in own_us:
+                raise SynthError(f"{source} does not say when its frames were taken. Give --fps or --timestamps.")
+            else:
+                t_us = np.array(own_us)
+            yield frames, t_us
+            done += len(frames)
+            progress.update(len(frames))
+    if given_us is not None and done < len(given_us):
+        raise SynthError(f"{source} has {done} frames, and --timestamps has {len(given_us)} times.")
+    if not done:
+        raise SynthError(f"{source} holds no frames.")
+
+
+def emulate_file(
+    source: Path, out: Path, config: EmulationConfig, fps: float | None, timestamps: Path | None, overwrite: bool
+) -> None:
+    if fps is not None and timestamps is not None:
+        raise SynthError("Give --fps or --timestamps, and not both.")
+    check_output(out, overwrite)
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in (source, timestamps)):
+        raise SynthError(f"{out} is also the input, which would be lost. Choose another --out.")
+    footage = open_footage(source)
+    blocks = _timed_blocks(
+        source, footage, fps, read_timestamps(timestamps, config.input.time_unit) if timestamps else None
+    )
+    frames, t_us = first = next(blocks)
+    emulation = Emulation(config)
+    if config.input.transfer == "auto" and not emulation.code_values:
+        emulation.config = config.model_copy(
+            update={"input": InputConfig.model_validate({"transfer": footage.transfer})}
+        )
+    transfer = assumed_transfer(type_name(frames), emulation.config.input.transfer, emulation.code_values)
+    height, width = frames.shape[1:3]
+    log.info(
+        "Taking the %dx%d %s frames as %s (input.transfer overrides that), for the sensor %s.",
+        width, height, type_name(frames), _TRANSFERS[transfer], config.sensor.name,
+    )  # fmt: skip
+    events = map(events_to_host, emulation.run(itertools.chain([first], blocks)))
+    notes = {"params": json.dumps({"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor})}
+    count = write_stream(
+        out, EventStream(width, height, events, int(t_us[0]), lambda: emulation.last_us, notes), overwrite
+    )
+    log.info(
+        "Wrote %s events from %d frames (%.3f s) to %s.",
+        f"{count:,}",
+        emulation.frames,
+        (emulation.last_us - t_us[0]) / 1e6,
+        out,
+    )

@@ -1,0 +1,104 @@
+"""Reading gray frames from a video, a folder of images, a `.npy` stack or a DAVIS recording, a few at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from synth_core.errors import SynthError
+from synth_core.images import list_images, read_gray_image
+from synth_emulators.formats.vendor import read_aedat_frames
+
+_BLOCK_PIXELS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Footage:
+    frames: Iterable[tuple[np.ndarray, int | None]]  # each with its time in microseconds, where the file has one
+    count: int | None = None
+    transfer: str = "auto"  # where the kind of file says more than the values' type
+
+
+def _images(paths: list[Path]) -> Iterator[tuple[np.ndarray, None]]:
+    first = read_gray_image(paths[0])
+    for path in paths:
+        image = read_gray_image(path)
+        if (image.shape, image.dtype) != (first.shape, first.dtype):
+            now, before = (f"{a.shape[1]}x{a.shape[0]} {a.dtype}" for a in (image, first))
+            raise SynthError(
+                f"{path} is {now}, and {paths[0].name} is {before}. All frames must be of one size and type."
+            )
+        yield image, None
+
+
+def _stack(path: Path) -> Footage:
+    def mapped() -> np.ndarray:
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+
+    try:
+        shape = mapped().shape
+    except (ValueError, EOFError, AttributeError) as error:
+        raise SynthError(f"{path} is cut off, or is not a .npy array of numbers ({error}).") from None
+    if len(shape) < 3 or shape[3:] not in ((), (1,), (3,)) or 0 in shape:
+        raise SynthError(f"{path} must hold frames as (N, H, W), or RGB (N, H, W, 3), and holds {shape}.")
+    step = max(1, _BLOCK_PIXELS // (shape[1] * shape[2]))
+    # Mapped anew for each block, or every page read would stay in the process's memory.
+    blocks = (np.array(mapped()[first : first + step]) for first in range(0, shape[0], step))
+    return Footage(((frame[..., 0] if shape[3:] == (1,) else frame, None) for b in blocks for frame in b), shape[0])
+
+
+def _decode(path: Path, deep: bool) -> Iterator[tuple[np.ndarray, int | None]]:
+    with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
+        stream = container.streams.video[0]
+        stream.thread_type, start, packets = "AUTO", None, 0
+        try:
+            for packet in container.demux(stream):
+                if packet.is_corrupt:
+                    raise SynthError(f"{path} is cut off or damaged after {packets} frames. Copy or encode it again.")
+                packets += packet.size > 0
+                for frame in packet.decode():
+                    start = frame.pts if start is None else start
+                    t_us = None if frame.pts is None else round((frame.pts - start) * frame.time_base * 1_000_000)
+                    yield (
+                        np.rot90(frame.to_ndarray(format="gray16le" if deep else "gray"), round(frame.rotation / 90)),
+                        t_us,
+                    )
+        except av.FFmpegError as error:
+            raise SynthError(f"{path} is damaged after {packets} frames ({error.strerror}). Encode it again.") from None
+
+
+def _video(path: Path) -> Footage:
+    try:
+        with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
+            stream = container.streams.video[0]
+            bits, count = stream.format.components[0].bits, stream.frames
+    except (av.FFmpegError, IndexError, AttributeError):
+        raise SynthError(
+            f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack."
+        ) from None
+    return Footage(_decode(path, bits > 8), count or None, "srgb" if 8 < bits < 16 else "auto")
+
+
+def open_footage(path: Path) -> Footage:
+    if not path.exists():
+        raise SynthError(f"{path} does not exist. Give a video, a folder of images, a .npy stack or an .aedat4 file.")
+    if path.is_dir():
+        paths = list_images(path)
+        return Footage(_images(paths), len(paths))
+    if path.suffix.lower() == ".aedat4":
+        frames = (
+            (f if f.ndim == 2 else cv2.cvtColor(f, cv2.COLOR_RGB2GRAY), t_us) for f, t_us, _ in read_aedat_frames(path)
+        )
+        return Footage(frames, transfer="linear")
+    return _stack(path) if path.suffix.lower() == ".npy" else _video(path)
+
+
+def in_blocks(footage: Footage) -> Iterator[tuple[np.ndarray, list[int | None]]]:
+    """Frames of one size, stacked."""
+    for shape, alike in itertools.groupby(footage.frames, lambda timed: timed[0].shape):
+        while block := list(itertools.islice(alike, min(256, max(8, _BLOCK_PIXELS // (shape[0] * shape[1]))))):
+            yield np.stack([frame for frame, _ in block]), [t_us for _, t_us in block]

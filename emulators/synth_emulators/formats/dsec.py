@@ -1,0 +1,96 @@
+"""Events in HDF5, laid out as in the DSEC dataset. Clips hold theirs the same way."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from synth_core.events import join_events, make_events
+from synth_core.hdf5 import FILTERS, DeferredErrorFile, read_rows, write_chunks
+from synth_emulators.formats.stream import READ_EVENTS, EventStream
+
+_CHUNK_EVENTS = 1 << 16
+_STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}
+
+
+def _whole_chunks(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The same events, in runs that fill whole chunks, and then the rest."""
+    rest = None
+    for block in blocks:
+        rest = block if rest is None else join_events([rest, block])
+        if whole := len(rest) // _CHUNK_EVENTS * _CHUNK_EVENTS:
+            yield rest[:whole]
+            rest = rest[whole:]
+    if rest is not None:
+        yield rest
+
+
+def _create_column(file: h5py.File, name: str, dtype: type) -> h5py.Dataset:
+    return file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(_CHUNK_EVENTS,), **FILTERS)
+
+
+def _append(column: h5py.Dataset, values: np.ndarray) -> None:
+    column.resize((len(column) + len(values),))
+    write_chunks(column, len(column) - len(values), values)
+
+
+def _widen_times(file: h5py.File) -> None:
+    narrow, wide = file["events/t"], _create_column(file, "events/wide", np.int64)
+    for start in range(0, len(narrow), READ_EVENTS):
+        _append(wide, narrow[start : start + READ_EVENTS])
+    del file["events/t"]
+    file.move("events/wide", "events/t")
+
+
+def write_event_group(file: h5py.File, stream: EventStream) -> None:
+    count = milliseconds = 0
+    index = []
+    for events in _whole_chunks(stream.blocks):
+        t_us = events["t"] - stream.start_us
+        names = events.dtype.names or ()
+        if "events" not in file:
+            for name in names:
+                _create_column(file, f"events/{name}", _STORED_TYPES[name])
+        if not len(events):
+            continue
+        if t_us[-1] > np.iinfo(file["events/t"].dtype).max:
+            _widen_times(file)
+        for name in names:
+            _append(file[f"events/{name}"], t_us if name == "t" else events[name])
+        index.append(count + np.searchsorted(t_us, 1000 * np.arange(milliseconds, t_us[-1] // 1000 + 1)))
+        count, milliseconds = count + len(events), milliseconds + len(index[-1])
+    entries = max(-(-(stream.end_us() - stream.start_us) // 1000) + 1, milliseconds)
+    file["ms_to_idx"] = np.concatenate([*index, np.full(entries - milliseconds, count)]).astype(np.uint64)
+    file["t_offset"] = np.int64(stream.start_us)
+    file.attrs.update(width=stream.width, height=stream.height)
+
+
+def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
+    columns = {name: read_rows(file[f"events/{name}"], rows) for name in _STORED_TYPES if name in file["events"]}
+    offset_us = int(file["t_offset"][()]) if "t_offset" in file else 0
+    return make_events(columns | {"t": columns["t"].astype(np.int64) + offset_us, "p": columns["p"] > 0})
+
+
+def write(path: Path, stream: EventStream) -> None:
+    def blocks_while_writable() -> Iterator[np.ndarray]:
+        for events in stream.blocks:
+            yield events
+            raw_file.raise_if_failed()
+
+    with DeferredErrorFile(path, "w+") as raw_file:
+        with h5py.File(raw_file, "w") as file:
+            write_event_group(file, replace(stream, blocks=blocks_while_writable()))
+            file.attrs.update(stream.notes)
+        raw_file.raise_if_failed()
+
+
+def read(path: Path) -> EventStream:
+    def blocks() -> Iterator[np.ndarray]:
+        with h5py.File(path) as file:
+            for start in range(0, max(len(file["events/t"]), 1), READ_EVENTS):
+                yield read_event_group(file, slice(start, start + READ_EVENTS))
+
+    with h5py.File(path) as file:
+        return EventStream(int(file.attrs.get("width", 0)), int(file.attrs.get("height", 0)), blocks())

@@ -1,0 +1,48 @@
+"""Prophesee's EVT3: 16-bit words that set the time and the row, or give an event's column.
+
+faery reads it. Its writer leaves out the time words of a silence, which shifts all later events by multiples of 16.8 s.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from synth_core.errors import SynthError
+from synth_emulators.formats import vendor
+from synth_emulators.formats.stream import EventStream
+
+_ROW, _COLUMN, _TIME_LOW, _TIME_HIGH = 0x0000, 0x2000, 0x6000, 0x8000
+_LATEST_US = 24 * 3600 * 1_000_000
+
+read = vendor.read
+
+
+def _words(events: np.ndarray, last_high: int) -> np.ndarray:
+    """Every step of the upper 12 bits of time is written, as a sensor does, so that a reader sees each wrap."""
+    t_us, y = np.ascontiguousarray(events["t"]), events["y"].astype(np.uint16)
+    highs = np.diff(t_us >> 12, prepend=last_high)
+    new_time, new_row = np.r_[True, t_us[1:] != t_us[:-1]], np.r_[True, y[1:] != y[:-1]] | (highs > 0)
+    last = np.cumsum(highs + new_time + new_row + 1) - 1
+    words, is_high = np.empty(last[-1] + 1, "<u2"), np.ones(last[-1] + 1, bool)
+    columns = _COLUMN | (events["p"].astype(np.uint16) << 11) | events["x"].astype(np.uint16)
+    rows, lows = _ROW | y[new_row], _TIME_LOW | (t_us[new_time] & 0xFFF)
+    for places, values in ((last, columns), (last[new_row] - 1, rows), ((last - 1 - new_row)[new_time], lows)):
+        words[places], is_high[places] = values, False
+    words[is_high] = _TIME_HIGH | (np.arange(last_high + 1, (t_us[-1] >> 12) + 1) & 0xFFF)
+    return words
+
+
+def write(path: Path, stream: EventStream) -> None:
+    if max(stream.width, stream.height) > vendor.EVT3_SIDE:
+        raise SynthError(f"EVT3 holds at most {vendor.EVT3_SIDE} pixels a side. Write .h5 or .aedat4.")
+    size = f"% format EVT3;height={stream.height};width={stream.width}\n% geometry {stream.width}x{stream.height}\n"
+    with path.open("wb") as file:
+        file.write(f"% evt 3.0\n{size}% end\n".encode())
+        last_high = -1
+        for events in vendor.packets(stream):
+            if events["t"][-1] > _LATEST_US:
+                raise SynthError(
+                    "EVT3 counts time up from zero, and these times are past 24 hours. Write .h5 or .aedat4."
+                )
+            file.write(_words(events, last_high).data)
+            last_high = int(events["t"][-1]) >> 12

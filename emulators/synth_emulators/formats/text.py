@@ -1,0 +1,113 @@
+"""Events as text: `t x y p` on each line, with t in seconds and p 0 or 1, and then a signal flag if they have one."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from synth_core.events import field_names, make_events
+from synth_emulators.formats.stream import EventStream
+
+_LINES_AT_ONCE = 1 << 16
+_SEPARATORS = str.maketrans(",;\"'", "    ")
+_COLUMNS = (*"txyp", "signal")
+_COLUMN_NAMES = {"timestamp": "t", "time": "t", "ts": "t", "polarity": "p", "pol": "p", "on": "p"}
+_US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0}
+
+
+def _digits(values: np.ndarray, fixed: int = 0) -> list[np.ndarray]:
+    """A column of characters for each decimal place. Leading zeros are NUL, unless the width is fixed."""
+    places = fixed or len(str(values.max()))
+    values, columns = values.astype(np.uint32 if places < 10 else np.uint64), []
+    for place in range(places):
+        rest = values // 10
+        columns.append((values - 10 * rest + ord("0")).astype(np.uint8) * (bool(fixed) | (place == 0) | (values > 0)))
+        values = rest
+    return columns[::-1]
+
+
+def _lines(events: np.ndarray, separator: str) -> bytes:
+    """Twenty times faster than formatting each row."""
+
+    def mark(character: str) -> np.ndarray:
+        return np.full(len(events), ord(character), np.uint8)
+
+    seconds, micros = np.divmod(np.abs(events["t"]), 1_000_000)
+    columns = [mark("-") * (events["t"] < 0), *_digits(seconds), mark("."), *_digits(micros, 6)]
+    for name in field_names(events):
+        columns += [mark(separator), *_digits(events[name].astype(np.uint16))] if name != "t" else []
+    return np.stack([*columns, mark("\n")], 1).tobytes().replace(b"\0", b"")
+
+
+def write(path: Path, stream: EventStream) -> None:
+    separator = "," if path.suffix.lower() == ".csv" else " "
+    with path.open("wb") as file:
+        for number, events in enumerate(stream.blocks):
+            if number == 0:
+                names = separator.join(["t_s", *(name for name in field_names(events) if name != "t")])
+                file.write(f"# width={stream.width} height={stream.height}\n# {names}\n".encode())
+            for first in range(0, len(events), _LINES_AT_ONCE):
+                file.write(_lines(events[first : first + _LINES_AT_ONCE], separator))
+
+
+def _read_header(path: Path) -> tuple[int, tuple[int, int], list[str], str | None]:
+    """The lines above the first event, the sensor's size, the columns if they are named, and likewise time's unit."""
+    size, unit, number = (0, 0), None, 0
+    names: list[str] = []
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for line in file:
+            words = line.translate(_SEPARATORS).lower().lstrip("# ").split()
+            numeric = [bool(re.match(r"[-+]?\.?\d", word)) for word in words]
+            if "\0" in line:
+                raise ValueError("it is not UTF-8 text")
+            if len(words) == 2 and all(word.isdecimal() for word in words):  # as in the Event Camera Dataset's files
+                size = int(words[0]), int(words[1])
+            elif any(numeric) and (numeric[0] or all(numeric[-3:])) and not re.match(r"[\s\"]*#(?![A-Z]+[!/?])", line):
+                break  # An event, even if its time is damaged or is a spreadsheet's #DIV/0!.
+            if stated := re.search(r"width=(\d+)\W+height=(\d+)", line):
+                size = int(stated[1]), int(stated[2])
+            titles = [re.findall(r"[a-z]+", word) or [""] for word in words]
+            named = [_COLUMN_NAMES.get(title[0], title[0]) for title in titles]
+            if {*"txyp"} <= {*named} and (len(named) <= 6 or not line.startswith("#")):
+                names = [""] * line.startswith((",", ";")) + named  # pandas leaves its index unnamed.
+                unit = next((word for word in titles[named.index("t")] if word in _US_PER_UNIT), None)
+            number += 1
+    return number, size, names, unit
+
+
+def _columns(lines: list[str], names: list[str]) -> dict[str, np.ndarray]:
+    """Where the columns are named, any others are ignored."""
+    used = {name: place for place, name in enumerate(names) if name in _COLUMNS}
+    rows = np.loadtxt(lines, ndmin=2, usecols=list(used.values()) or None, comments="# ")
+    columns = dict(zip(used or _COLUMNS, rows.T))
+    if (
+        rows.shape[1] not in (4, 5)
+        or (names and len(lines[0].split()) != len(names))
+        or not (np.isfinite(rows).all() and np.isin(columns["p"], (-1, 0, 1)).all())
+        or any(((columns[axis] % 1 != 0) | (columns[axis] < 0) | (columns[axis] > 32_767)).any() for axis in "xy")
+    ):
+        raise ValueError(
+            f"each line must hold `{' '.join(names or 'txyp')}`, with decimal points, whole pixels and p 0, 1 or -1"
+        )
+    return columns
+
+
+def read(path: Path) -> EventStream:
+    if not path.stat().st_size:
+        raise ValueError("it is empty")
+    header_lines, size, names, stated_unit = _read_header(path)
+
+    def blocks() -> Iterator[np.ndarray]:
+        unit = stated_unit
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            lines = itertools.islice(file, header_lines, None)
+            while text := "".join(itertools.islice(lines, _LINES_AT_ONCE)):
+                if text := text.translate(_SEPARATORS).strip():
+                    columns = _columns(text.splitlines(), names)
+                    unit = unit or ("s" if (columns["t"] % 1).any() else "us")
+                    t_us = np.round(columns["t"] * _US_PER_UNIT[unit])
+                    yield make_events(columns | {"t": t_us, "p": columns["p"] > 0})
+
+    return EventStream(*size, blocks())

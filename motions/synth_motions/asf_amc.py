@@ -1,0 +1,117 @@
+"""Acclaim skeletons (ASF) and motions (AMC)."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from synth_core.errors import SynthError
+from synth_motions.rotations import unit
+from synth_motions.skeleton import Skeleton
+
+# An ASF bone starts at the joint that turns it. `lwrist` only twists the forearm: the hand bends at `lhand`.
+_BONES = {"hip": "femur", "knee": "tibia", "ankle": "foot", "shoulder": "humerus", "elbow": "radius", "wrist": "hand"}
+ASF_JOINTS = {"head": "head"} | {f"{s}_{j}": s[0] + bone for s in ("left", "right") for j, bone in _BONES.items()}
+
+
+@dataclass(frozen=True)
+class _Bone:
+    vector: np.ndarray
+    axes: Rotation
+    channels: list[str]
+    euler_order: str
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(r"#[^\r\n]*", "", text).lower()
+
+
+def _fields(block: str) -> dict[str, list[str]]:
+    return {words[0]: words[1:] for words in map(str.split, block.splitlines()) if words}
+
+
+def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
+    """The bones, each one's parent (parents first), and whether angles are in degrees."""
+    parts = re.split(r"(?:^|(?<=[\r\n]))[ \t]*:(\w+)", _without_comments(text))
+    sections = dict(zip(parts[1::2], parts[2::2]))
+    if missing := [name for name in ("root", "bonedata", "hierarchy") if name not in sections]:
+        raise SynthError(f"its ASF skeleton has no :{missing[0]} section, so it is cut off or not an ASF file")
+    degrees = _fields(sections.get("units", "")).get("angle", ["deg"])[0].startswith("deg")
+    try:
+        root = _fields(sections["root"])
+        root_axes = Rotation.from_euler(root["axis"][0], np.array(root["orientation"], float), degrees=degrees)
+        bones = {"root": _Bone(np.zeros(3), root_axes, root["order"], root["axis"][0])}
+        for block in re.split(r"\bbegin\b", sections["bonedata"])[1:]:
+            bone = _fields(block)
+            *angles, order = bone["axis"]
+            vector = unit(np.array(bone["direction"], float).reshape(3)) * float(bone["length"][0])
+            axes = Rotation.from_euler(order, np.array(angles, float), degrees=degrees)
+            bones[bone["name"][0]] = _Bone(vector, axes, bone.get("dof", []), order)
+    except KeyError as error:
+        raise SynthError(f"a bone of its ASF skeleton has no {error} line") from None
+    children = _fields(sections["hierarchy"])
+    if "end" not in children:
+        raise SynthError("its ASF skeleton is cut off inside :hierarchy")
+    parents, queue = {"root": ""}, ["root"]
+    for parent in queue:
+        for child in children.get(parent, []):
+            if child in parents or child not in bones:
+                raise SynthError(f"its ASF hierarchy names bone {child!r} twice, or without defining it")
+            parents[child] = parent
+            queue.append(child)
+    return bones, parents, degrees
+
+
+def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
+    """Each bone's channels, (N, C). Every frame repeats the first one's layout, so columns are strided slices."""
+    words = re.sub(r":[^\r\n]*", "", _without_comments(text)).split()
+    if not words or not words[0].isdecimal():
+        raise SynthError("it does not start with a frame number, so it is empty or not an AMC file")
+    columns: dict[str, int] = {}
+    stride = 1
+    while stride < len(words) and words[stride] in bones and words[stride] not in columns:
+        columns[words[stride]] = stride
+        stride += 1 + len(bones[words[stride]].channels)
+    if "root" not in columns or (stride < len(words) and not words[stride].isdecimal()):
+        raise SynthError(
+            f"its first frame does not match its ASF skeleton, near {words[min(stride, len(words) - 1)]!r}"
+        )
+    for name, column in columns.items():
+        if set(words[column::stride]) != {name}:
+            frame = next(i for i, word in enumerate(words[column::stride]) if word != name)
+            raise SynthError(f"frame {frame + 1} has missing or extra values before {name!r}")
+    if len(words) % stride:
+        raise SynthError(f"it is cut off in frame {len(words) // stride + 1}")
+    return {
+        name: np.array([words[column + 1 + k :: stride] for k in range(len(bones[name].channels))], float).T
+        for name, column in columns.items()
+    }
+
+
+def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
+    bones, parents, degrees = _read_asf(asf_text)
+    values = _read_amc(amc_text, bones)
+    if unit_line := re.search(r":(degrees|radians)", amc_text[:4096].lower()):
+        degrees = unit_line[1] == "degrees"
+    frames = len(values["root"])
+
+    def channels(name: str, wanted: list[str]) -> np.ndarray:
+        present = dict(zip(bones[name].channels, values[name].T)) if name in values else {}
+        return np.stack([present.get(channel, np.zeros(frames)) for channel in wanted], axis=1)
+
+    names = list(parents)
+    rotations = []
+    for name in names:
+        bone = bones[name]
+        angles = channels(name, [f"r{axis}" for axis in bone.euler_order])
+        rotations.append(bone.axes * Rotation.from_euler(bone.euler_order, angles, degrees=degrees) * bone.axes.inv())
+    lost = np.count_nonzero(values["root"], axis=1) == 0
+    return Skeleton(
+        names=names,
+        parents=np.array([-1] + [names.index(parents[name]) for name in names[1:]]),
+        offsets=np.array([np.zeros(3)] + [bones[parents[name]].vector for name in names[1:]]),
+        rotations=rotations,
+        translations={0: channels("root", ["tx", "ty", "tz"])},
+        dropouts=None if lost.all() else lost,  # A root that never moves was keyed that way.
+    )

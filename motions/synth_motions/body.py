@@ -1,0 +1,102 @@
+"""Body models in SMPL's layout, and their poses."""
+
+import functools
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from synth_motions.joints import PARENTS
+from synth_motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
+
+SHAPE_COMPONENTS = 10
+POSE_FEATURES = 207
+
+
+@dataclass(frozen=True, eq=False)
+class BodyModel:
+    name: str
+    template: np.ndarray  # (V, 3) float32, metres
+    shape_directions: np.ndarray  # (V, 3, 10)
+    pose_directions: np.ndarray | None  # (V, 3, 207), or None where they are all zero
+    joint_regressor: np.ndarray  # (24, V)
+    weights: np.ndarray  # (V, 24)
+    faces: np.ndarray  # (T, 3) int32, counter-clockwise from outside
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the numbers and not the file, so that a model keeps its hash as .pkl or .npz."""
+        arrays = self.template, self.shape_directions, self.pose_directions, self.joint_regressor, self.weights
+        return hashlib.sha256(b"".join(a.tobytes() for a in (*arrays, self.faces) if a is not None)).hexdigest()
+
+    @functools.cached_property
+    def parts(self) -> np.ndarray:
+        """(V,): the joint that moves each vertex most."""
+        return self.weights.argmax(1)
+
+    @functools.cached_property
+    def normals(self) -> np.ndarray:
+        """(V, 3), of the mean shape, which is close enough for shading and for telling front from back."""
+        a, b, c = self.template[self.faces].swapaxes(0, 1)
+        corners = np.ones(self.faces.size), (self.faces.ravel(), np.arange(self.faces.size) // 3)
+        faces_at = scipy.sparse.csr_array(corners, shape=(len(self.template), len(self.faces)))
+        return unit(faces_at @ np.cross(b - a, c - a)).astype(np.float32)
+
+    def shaped(self, betas: np.ndarray) -> "Body":
+        betas = betas.astype(np.float32)
+        vertices = self.template + (self.shape_directions.reshape(-1, SHAPE_COMPONENTS) @ betas).reshape(-1, 3)
+        return Body(self, betas, vertices, (self.joint_regressor @ vertices).astype(float))
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """One person, at rest."""
+
+    model: BodyModel
+    betas: np.ndarray  # (10,)
+    vertices: np.ndarray  # (V, 3)
+    joints: np.ndarray  # (24, 3)
+
+
+@dataclass(frozen=True)
+class Poses:
+    """A body at N moments, in the world."""
+
+    rotations: np.ndarray  # (N, 24, 3, 3): turns each part from the rest pose into the world
+    joints: np.ndarray  # (N, 24, 3)
+
+    def __getitem__(self, moments: slice | np.ndarray) -> "Poses":
+        return Poses(self.rotations[moments], self.joints[moments])
+
+    def local_rotations(self) -> np.ndarray:
+        """(N, 23, 3, 3): each joint after the pelvis against its parent."""
+        return self.rotations[:, PARENTS[1:]].swapaxes(-1, -2) @ self.rotations[:, 1:]
+
+
+def pose_body(body: Body, rotations: np.ndarray, pelvis: np.ndarray) -> Poses:
+    bones = (rotations[:, PARENTS[1:]] @ (body.joints[1:] - body.joints[PARENTS[1:]])[..., None])[..., 0]
+    joints = np.empty((len(rotations), len(PARENTS), 3))
+    joints[:, 0] = pelvis
+    for joint in range(1, len(PARENTS)):
+        joints[:, joint] = joints[:, PARENTS[joint]] + bones[:, joint - 1]
+    return Poses(rotations, joints)
+
+
+def poses_to_smpl(body: Body, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
+    """Axis-angle `pose` (N, 24, 3) and `transl` (N, 3), as `smplx.SMPL` takes them."""
+    local = np.concatenate([poses.rotations[:, :1], poses.local_rotations()], axis=1)
+    return matrix_to_rotvec(local).astype(np.float32), (poses.joints[:, 0] - body.joints[0]).astype(np.float32)
+
+
+def smpl_to_rotations(pose: np.ndarray) -> np.ndarray:
+    """Axis-angle (N, 24, 3) to each part's rotation in the world."""
+    angle = np.linalg.norm(pose.astype(float), axis=-1, keepdims=True)
+    rotations = quat_to_matrix(np.concatenate([pose * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)], -1))
+    for joint in range(1, len(PARENTS)):
+        rotations[:, joint] = rotations[:, PARENTS[joint]] @ rotations[:, joint]
+    return rotations
+
+
+def smpl_to_poses(body: Body, pose: np.ndarray, transl: np.ndarray) -> Poses:
+    return pose_body(body, smpl_to_rotations(pose), transl + body.joints[0])

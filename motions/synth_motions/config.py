@@ -1,0 +1,41 @@
+"""The `motion` and `split` sections of the config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from synth_core.settings import Settings, Span, within
+from synth_motions.joints import JOINT_NAMES
+
+
+class MotionConfig(Settings):
+    source: str = Field("builtin", description="`builtin`, `cmu`, or a file, folder or zip of ASF/AMC, BVH and AMASS")
+    subjects: tuple[str | int, ...] = Field((), description="keep only these subjects; empty keeps all")
+    include: tuple[str, ...] = Field(
+        ("*",), description="keep motions whose name, relative path or id matches one of these patterns"
+    )
+    exclude: tuple[str, ...] = Field((), description="drop motions that match one of these patterns")
+    fps: float | None = Field(None, ge=1, le=10_000, description="overrides the files' frame rate")
+    up_axis: Literal["x", "y", "z"] | None = Field(None, description="overrides the files' up axis")
+    joints: dict[str, str] = Field({}, description="SMPL joint name to the rig's name, for an unknown rig")
+    start_s: Annotated[Span, within(0, 1e6)] | None = Field(
+        None, description="where a clip starts, from its file's first frame; anywhere if unset"
+    )
+    speed: Annotated[Span, within(0, 10)] = Field(1.0, description="playback speed; 0 holds one pose")
+    mirror: float = Field(0.0, ge=0, le=1, description="share of clips with left and right swapped")
+
+    @field_validator("subjects", "include", "exclude", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str | int) else value
+
+    @field_validator("joints")
+    @classmethod
+    def _smpl_names(cls, joints: dict[str, str]) -> dict[str, str]:
+        if unknown := set(joints) - set(JOINT_NAMES):
+            raise ValueError(f"{min(unknown)!r} is not one of {', '.join(JOINT_NAMES)}")
+        return joints
+
+
+class SplitConfig(Settings):
+    by: Literal["motion", "subject"] = Field("motion", description="what training and test clips never share")

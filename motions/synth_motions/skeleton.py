@@ -1,0 +1,157 @@
+"""From any humanoid rig to SMPL's joints and T-pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from synth_core.errors import SynthError
+from synth_motions.joints import (
+    ANKLES,
+    HIPS,
+    JOINT,
+    LIMB_AXES,
+    LIMB_ENDS,
+    LIMB_STARTS,
+    SHOULDERS,
+    leg_length,
+    limb_vectors,
+)
+from synth_motions.motion import Motion, screened_motion
+from synth_motions.rotations import chain, shortest_arc, stack_quats, unit
+
+AXES = {"x": np.array([1.0, 0, 0]), "y": np.array([0.0, 1, 0]), "z": np.array([0.0, 0, 1])}
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """A file's own rig and animation. With no rotation, joint j sits at offsets[j] from its parent."""
+
+    names: list[str]
+    parents: np.ndarray  # (J,), parents first
+    offsets: np.ndarray  # (J, 3)
+    rotations: list[Rotation]  # J tracks of N, each against the parent
+    translations: dict[int, np.ndarray]  # (N, 3) tracks that replace a joint's offset
+    dropouts: np.ndarray | None = None  # (N,) frames that the tracker lost
+
+    def lineage(self, joint: int) -> list[int]:
+        """From the root down to `joint`."""
+        line = [joint]
+        while self.parents[line[-1]] >= 0:
+            line.append(int(self.parents[line[-1]]))
+        return line[::-1]
+
+
+def _source_joints(skeleton: Skeleton, found: dict[str, int]) -> list[int]:
+    """The rig's joint behind each of SMPL's. The limbs and head are given; the torso follows from the hierarchy."""
+
+    def fork(name: str) -> int:
+        left, right = (skeleton.lineage(found[f"{side}_{name}"]) for side in ("left", "right"))
+        return [a for a, b in zip(left, right) if a == b][-1]
+
+    pelvis, chest = fork("hip"), fork("shoulder")
+    spine = [j for j in skeleton.lineage(chest) if j not in skeleton.lineage(pelvis)] or [chest]
+    neck = next((j for j in skeleton.lineage(found["head"]) if j not in skeleton.lineage(chest)), chest)
+    joints = {"pelvis": pelvis, "spine1": spine[0], "spine2": spine[len(spine) // 2], "spine3": chest, "neck": neck}
+    for side in ("left", "right"):
+        joints[f"{side}_collar"] = int(skeleton.parents[found[f"{side}_shoulder"]])
+        joints[f"{side}_hand"] = found[f"{side}_wrist"]
+        joints[f"{side}_foot"] = found[f"{side}_ankle"]
+    sources = [(joints | found)[name] for name in JOINT]
+    for start, end in zip(LIMB_STARTS, LIMB_ENDS):
+        if sources[start] not in skeleton.lineage(sources[end])[:-1]:
+            names = skeleton.names[sources[end]], skeleton.names[sources[start]]
+            raise SynthError("joint {!r} does not hang from {!r}; name the right ones in motion.joints".format(*names))
+    return sources
+
+
+def _positions(skeleton: Skeleton, world: list[Rotation]) -> tuple[np.ndarray, np.ndarray]:
+    """Every joint at rest (J, 3) and in each frame (N, J, 3)."""
+    rest = np.zeros_like(skeleton.offsets)
+    moving = np.zeros((len(world[0]), *rest.shape))
+    for joint, parent in enumerate(skeleton.parents):
+        offset = skeleton.translations.get(joint, skeleton.offsets[joint])
+        rest[joint] = skeleton.offsets[joint] + rest[parent] if parent >= 0 else 0
+        moving[:, joint] = moving[:, parent] + world[parent].apply(offset) if parent >= 0 else offset
+    return rest, moving
+
+
+def _upright(joints: np.ndarray) -> np.ndarray:
+    return unit(joints[..., SHOULDERS, :].mean(-2) - joints[..., ANKLES, :].mean(-2))
+
+
+def _across(joints: np.ndarray, pair: list[int]) -> np.ndarray:
+    return unit(joints[..., pair[0], :] - joints[..., pair[1], :])
+
+
+def _nearest_axis(direction: np.ndarray) -> np.ndarray:
+    return np.sign(direction) * (np.arange(3) == np.abs(direction).argmax())
+
+
+def _straightness(joints: np.ndarray) -> np.ndarray:
+    """1 for someone who stands straight, with the shoulders square over the hips."""
+    torso = unit(joints[..., SHOULDERS, :].mean(-2) - joints[..., HIPS, :].mean(-2))
+    legs = -(unit(limb_vectors(joints)[..., :4, :]) * torso[..., None, :]).sum(-1).mean(-1)
+    return np.minimum(legs, (_across(joints, HIPS) * _across(joints, SHOULDERS)).sum(-1))
+
+
+def _world_up(joints: np.ndarray, rest_up: np.ndarray | None) -> np.ndarray:
+    """The axis along which the person stands, unless they lie on the floor that the rest pose implies."""
+    if rest_up is not None and np.abs((joints @ rest_up).min(1)).max() < 0.3 * leg_length(joints):
+        return rest_up
+    typical = _upright(joints).mean(0)
+    if max(typical[1:]) > 0.6:
+        return _nearest_axis(typical)
+    return AXES["y"] if rest_up is None else rest_up
+
+
+def _t_pose_corrections(joints: np.ndarray) -> list[Rotation]:
+    """For a person who stands upright and faces +z, the turns that bring each part into the T-pose."""
+    turns = [Rotation.identity()] * len(JOINT)
+    for start, end, axis, vector in zip(LIMB_STARTS, LIMB_ENDS, LIMB_AXES, limb_vectors(joints)):
+        turns[start] = shortest_arc(turns[start].apply(vector), axis) * turns[start]
+        turns[end] = turns[start]
+    for side in ("left", "right"):
+        # Feet splay with the legs (by 20 degrees in CMU's rest pose), but stay level however the shins lean.
+        leg = joints[JOINT[f"{side}_ankle"]] - joints[JOINT[f"{side}_hip"]]
+        turns[JOINT[f"{side}_ankle"]] = turns[JOINT[f"{side}_foot"]] = shortest_arc(leg * [1, 1, 0], -AXES["y"])
+        turns[JOINT[f"{side}_hand"]] = turns[JOINT[f"{side}_wrist"]]
+    return turns
+
+
+def skeleton_to_motion(skeleton: Skeleton, found: dict[str, int], fps: float, up_axis: str | None = None) -> Motion:
+    """`found` maps SMPL's names for the head and the twelve limb joints, and any others, to the rig's joints."""
+    sources = _source_joints(skeleton, found)
+    world = chain(skeleton.rotations, skeleton.parents)
+    rest, moving = (points[..., sources, :] for points in _positions(skeleton, world))
+    if not (np.abs(moving).max() < 1e12 and np.linalg.norm(limb_vectors(moving), axis=-1).min() > 1e-9):
+        raise SynthError("an arm or leg has no length, or a length that is not finite")
+    tracks = [world[source] for source in sources]
+
+    rest_stands = _straightness(rest) > 0.75
+    rest_up = _nearest_axis(_upright(rest)) if rest_stands else None
+    up = AXES[up_axis] if up_axis else _world_up(moving, rest_up)
+    if rest_up is not None:
+        standing, standing_up = rest, rest_up
+    else:  # Some rigs lay every bone along one axis. The straightest frame stands in for their rest pose.
+        frame = int((_straightness(moving) + _upright(moving) @ up).argmax())
+        standing, standing_up = moving[frame], up
+        tracks = [track * track[frame].inv() for track in tracks]
+    forward = np.cross(_across(standing, HIPS), standing_up)
+    if np.linalg.norm(forward) < 0.5:
+        raise SynthError("its hips are not side by side; check motion.joints and motion.up_axis")
+    facing = Rotation.from_matrix([np.cross(standing_up, unit(forward)), standing_up, unit(forward)])
+    standing = facing.apply(standing)
+
+    to_y_up = shortest_arc(up, AXES["y"])
+    moving = moving @ to_y_up.as_matrix().T
+    tracks = [to_y_up * track * (turn * facing).inv() for track, turn in zip(tracks, _t_pose_corrections(standing))]
+    # Twist bones, extra neck joints and animated offsets can point a part away from its joint's rotation.
+    aims = [*zip(LIMB_STARTS, LIMB_ENDS, LIMB_AXES)]
+    neck, head = JOINT["neck"], JOINT["head"]
+    if np.linalg.norm(standing[head] - standing[neck]) > 1e-9:
+        aims.append((neck, head, standing[head] - standing[neck]))
+    for start, end, axis in aims:
+        tracks[start] = shortest_arc(tracks[start].apply(axis), moving[:, end] - moving[:, start]) * tracks[start]
+    hips = moving[:, HIPS].mean(1) / leg_length(moving)
+    return screened_motion(fps, stack_quats(tracks), hips, skeleton.dropouts)

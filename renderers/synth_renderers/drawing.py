@@ -1,0 +1,67 @@
+"""Pictures for people: skeletons, events and flow as RGB uint8 images."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from synth_core.files import written_atomically
+from synth_core.signature import SIGNATURE
+from synth_motions.joints import JOINT_NAMES, PARENTS
+
+_SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 190, 255)}
+_SUBPIXEL_BITS = 4
+
+
+def gray_to_rgb(gray: np.ndarray) -> np.ndarray:
+    return np.repeat(gray[..., None], 3, axis=-1)
+
+
+def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """An image, and points in it, both scaled."""
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), (points + 0.5) * scale - 0.5
+
+
+def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
+    """The bone that ends at each of `joints`, if its ends are known: the left in orange, the right in blue."""
+    points = np.round(np.nan_to_num(joints2d).clip(-1e4, 1e4) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
+    for joint in joints:
+        if np.isnan(joints2d[[joint, PARENTS[joint]]]).any():
+            continue
+        colour = _SIDE_COLOURS.get(JOINT_NAMES[joint].partition("_")[0], (120, 255, 120))
+        cv2.line(
+            image, points[PARENTS[joint]], points[joint], colour, 1 + len(image) // 500, cv2.LINE_AA, _SUBPIXEL_BITS
+        )
+    return image
+
+
+def draw_events(events: np.ndarray, height: int, width: int) -> np.ndarray:
+    """ON in red and OFF in blue, on white."""
+    cells = (events["p"] * np.int64(height) + events["y"]) * width + events["x"]
+    off, on = 1 - 0.6 ** np.bincount(cells, minlength=2 * height * width).reshape(2, height, width)
+    return (255 * np.dstack([1 - off, (1 - on) * (1 - off), 1 - on])).astype(np.uint8)
+
+
+def draw_flow(flow: np.ndarray, longest_px: float) -> np.ndarray:
+    """Direction as hue, length as saturation."""
+    length, angle_deg = cv2.cartToPolar(*flow.astype(np.float32).transpose(2, 0, 1), angleInDegrees=True)
+    hsv = np.dstack([angle_deg, np.sqrt(length / longest_px).clip(0, 1), np.ones_like(length)])
+    return (255 * cv2.cvtColor(hsv.astype(np.float32), cv2.COLOR_HSV2RGB)).astype(np.uint8)
+
+
+def caption(image: np.ndarray, text: str) -> np.ndarray:
+    """The image under a strip that holds the text."""
+    strip = np.full((18, image.shape[1], 3), 32, np.uint8)
+    cv2.putText(strip, text, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA)
+    return np.vstack([strip, image])
+
+
+def write_picture(path: Path, image: np.ndarray) -> None:
+    """Write an RGB image as a PNG."""
+    text = PngInfo()
+    text.add_text("Comment", SIGNATURE)
+    with written_atomically(path) as partial:
+        Image.fromarray(image).save(partial, pnginfo=text, compress_level=1)

@@ -1,0 +1,167 @@
+"""The room and its props, which are boxes: where their faces fall in the image, and what a pixel's ray meets."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from synth_core.backend import Buffer
+from synth_core.fast_math import saturate
+from synth_core.kernels import rule
+from synth_core.lanes import Flag, Real, any_lane, load, root, select, spread, to_real
+from synth_renderers.kernels.vectors import Vector, add_scaled, affine, cross, dot, row, scaled, transform, turn
+
+FACES = 6
+FLOOR = 0  # the first face of the first box
+# A face in view is three linear forms of the pixel (u w, v w and w), the slopes of its edges, and its number.
+U_FORM, V_FORM, W_FORM, EDGE_SCALES, FACE_NUMBER = 0, 3, 6, 9, 13
+VIEW_SIZE = 14
+LEFT, RIGHT, TOP, BOTTOM, FACES_IN_VIEW = range(5)
+
+
+class BoxViews(NamedTuple):
+    rectangles: Buffer  # (B * 6 * 3, 3): each face's corner and two edges, whose cross product points to its seen side
+    projections: Buffer  # (12, N)
+    order: Buffer  # (N, B) int32: the room, then props from far to near
+    margin: np.float32  # Faces this many pixels outside the image still count.
+    width: int
+    height: int
+    aperture: np.float32  # the width of a pixel's sensitive area
+    faces: Buffer  # (N, B, 6, VIEW_SIZE), boxes in `order`
+    extents: Buffer  # (N, B, 5)
+
+
+@rule
+def _edge_scale(line: Vector, aperture: np.float32) -> np.float32:
+    return f32(1) / (aperture * root(line[0] * line[0] + line[1] * line[1] + f32(1e-20)))
+
+
+@rule
+def view_box(job: BoxViews, frame: int, slot: int) -> None:
+    """List the box's faces that can be seen, and bound them in the image."""
+    projection = affine(job.projections, 0, frame)
+    right_edge, bottom_edge = to_real(job.width) + job.margin, to_real(job.height) + job.margin
+    left, right, top, bottom, count = f32(1e9), f32(-1e9), f32(1e9), f32(-1e9), 0
+    for face in range(FACES * job.order[frame, slot], FACES * (job.order[frame, slot] + 1)):
+        corner = transform(projection, row(job.rectangles, 3 * face))
+        along_u = turn(projection, row(job.rectangles, 3 * face + 1))
+        along_v = turn(projection, row(job.rectangles, 3 * face + 2))
+        volume = dot(cross(along_u, along_v), corner)
+        beyond = 15  # One bit for each side of the view that all corners are beyond.
+        x_low, x_high, y_low, y_high = left, right, top, bottom
+        for k in range(4):
+            x, y, z = add_scaled(add_scaled(corner, along_u, to_real(k & 1)), along_v, to_real(k >> 1))
+            sides = (1 if x < -job.margin * z else 0) | (2 if x > right_edge * z else 0)
+            beyond &= sides | (4 if y < -job.margin * z else 0) | (8 if y > bottom_edge * z else 0)
+            if z > f32(1e-3):
+                x_low, x_high = min(x_low, x / z), max(x_high, x / z)
+                y_low, y_high = min(y_low, y / z), max(y_high, y / z)
+            else:
+                x_low, x_high, y_low, y_high = f32(-1e9), f32(1e9), f32(-1e9), f32(1e9)
+        if volume > f32(-1e-4) or beyond:
+            continue
+        left, right, top, bottom = x_low, x_high, y_low, y_high
+        u_form, v_form = (
+            scaled(cross(along_v, corner), f32(1) / volume),
+            scaled(cross(corner, along_u), f32(1) / volume),
+        )
+        w_form = scaled(cross(along_u, along_v), f32(1) / volume)
+        view = job.faces[frame, slot, count]
+        for k in range(3):
+            view[U_FORM + k], view[V_FORM + k], view[W_FORM + k] = u_form[k], v_form[k], w_form[k]
+        view[EDGE_SCALES] = _edge_scale(u_form, job.aperture)
+        view[EDGE_SCALES + 1] = _edge_scale(add_scaled(w_form, u_form, f32(-1)), job.aperture)
+        view[EDGE_SCALES + 2] = _edge_scale(v_form, job.aperture)
+        view[EDGE_SCALES + 3] = _edge_scale(add_scaled(w_form, v_form, f32(-1)), job.aperture)
+        view[FACE_NUMBER] = to_real(face)
+        count += 1
+    extent = job.extents[frame, slot]
+    extent[LEFT], extent[RIGHT], extent[TOP], extent[BOTTOM] = (
+        left - f32(1),
+        right + f32(1),
+        top - f32(1),
+        bottom + f32(1),
+    )
+    extent[FACES_IN_VIEW] = to_real(count)
+
+
+@rule
+def within(extent: Buffer, x: Real, y: Real) -> Flag:
+    """Whether any lane lies in a rectangle of LEFT, RIGHT, TOP, BOTTOM."""
+    return any_lane((y >= extent[TOP]) & (y <= extent[BOTTOM])) and any_lane((x >= extent[LEFT]) & (x <= extent[RIGHT]))
+
+
+@rule
+def near_prop(boxes: BoxViews, frame: int, x: Real, y: Real) -> Flag:
+    near = False
+    for slot in range(1, boxes.extents.shape[1]):
+        near |= within(boxes.extents[frame, slot], x, y)
+    return near
+
+
+@rule
+def linear_form(values: Buffer, first: int, x: Real, y: Real) -> Real:
+    return load(values, first) * x + (load(values, first + 1) * y + load(values, first + 2))
+
+
+@rule
+def face_forms(view: Buffer, x: Real, y: Real) -> Vector:
+    """u w, v w and w."""
+    return linear_form(view, U_FORM, x, y), linear_form(view, V_FORM, x, y), linear_form(view, W_FORM, x, y)
+
+
+@rule
+def _insets(view: Buffer, forms: Vector) -> tuple[Real, Real, Real, Real]:
+    """How far inside each of the four edges a point lies, in apertures."""
+    uw, vw, w = forms
+    return (
+        uw * view[EDGE_SCALES],
+        (w - uw) * view[EDGE_SCALES + 1],
+        vw * view[EDGE_SCALES + 2],
+        (w - vw) * view[EDGE_SCALES + 3],
+    )
+
+
+@rule
+def lone_face(boxes: BoxViews, frame: int, y: int, start: int, end: int) -> tuple[int, int]:
+    """The room's face that alone fills the row's pixels from `start` on, and where that ends, if before `end`."""
+    px, py, last = to_real(start), to_real(y), to_real(end - 1)
+    for slot in range(1, boxes.extents.shape[1]):
+        extent = boxes.extents[frame, slot]
+        if extent[TOP] <= py <= extent[BOTTOM] and px <= extent[RIGHT]:
+            last = min(last, max(extent[LEFT], px) - f32(1))
+    for face in range(int(boxes.extents[frame, 0, FACES_IN_VIEW]) if last > px else 0):
+        view = boxes.faces[frame, 0, face]
+        here = _insets(view, face_forms(view, px, py))
+        if min(min(here[0], here[1]), min(here[2], here[3])) >= f32(0.5):
+            slopes = _insets(view, (view[U_FORM], view[V_FORM], view[W_FORM]))
+            for edge in range(4):
+                if slopes[edge] < f32(0):
+                    last = min(last, px + (f32(0.5) - here[edge]) / slopes[edge])
+            return face, int(last) + 1
+    return 0, start
+
+
+@rule
+def meet_face(view: Buffer, x: Real, y: Real) -> tuple[Real, Real, Real, Real]:
+    """The share of the pixel that the face covers, and u w, v w and w at the pixel's centre."""
+    uw, vw, w = forms = face_forms(view, x, y)
+    insets, half = _insets(view, forms), f32(0.5)
+    across = saturate(half + insets[0]) - saturate(half - insets[1])
+    down = saturate(half + insets[2]) - saturate(half - insets[3])
+    return max(across, f32(0)) * max(down, f32(0)), uw, vw, w
+
+
+@rule
+def nearest_box(boxes: BoxViews, frame: int, x: Real, y: Real) -> Real:
+    """The w of the first surface on the ray through a point of the pinhole image."""
+    nearest = spread(f32(0), x)
+    for slot in range(boxes.extents.shape[1]):
+        extent = boxes.extents[frame, slot]
+        if slot == 0 or within(extent, x, y):
+            for face in range(int(extent[FACES_IN_VIEW])):
+                uw, vw, w = face_forms(boxes.faces[frame, slot, face], x, y)
+                # From inside the room the nearest plane is the one that is hit, so its corners cannot leak.
+                hit = (min(min(uw, w - uw), min(vw, w - vw)) >= f32(0)) | (slot == 0)
+                nearest = max(nearest, select(hit, w, f32(0)))
+    return nearest

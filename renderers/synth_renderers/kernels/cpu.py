@@ -1,0 +1,293 @@
+"""The CPU's loops. Images are at least 16 pixels wide, and a row's last run overlaps the one before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import float32 as f32
+
+from synth_core.backend import CPU, Buffer
+from synth_core.kernels import cpu_kernel, rule
+from synth_core.lanes import (
+    LANES,
+    any_lane,
+    lane_bits,
+    load,
+    pick,
+    prefetch,
+    run,
+    select,
+    spread,
+    store,
+    sums_of_eight,
+    to_real,
+)
+from synth_renderers.kernels import boxes, labels, mesh, optics, shading
+from synth_renderers.kernels.vectors import Vector, column, row
+
+_BAND_ROWS = 16
+
+
+class Scratch(NamedTuple):
+    keys: Buffer  # (H, 8 W or more) int32, zero before and after
+    touched: Buffer  # (H, W or more) uint8, likewise: set for the first of each pair of pixels that was drawn on
+    pairs: Buffer  # those of one row
+    body: Buffer  # (3, W or more): the sums of a row's samples, zero before and after
+    lookups: Buffer  # (4, 8 W or more)
+
+
+def make_scratch(rows: int, columns: int) -> Scratch:
+    padded = columns - columns % LANES + 2 * LANES
+    samples = shading.SAMPLES * (padded + 2)  # An odd number of cache lines, so that rows do not fight over sets.
+    return Scratch(
+        keys=CPU.zeros((rows, samples), np.int32),
+        touched=np.zeros((rows, padded), np.uint8),
+        pairs=np.zeros(padded, np.int64),
+        body=CPU.zeros((3, padded), np.float32),
+        lookups=CPU.zeros((4, samples), np.float32),
+    )
+
+
+@cpu_kernel
+def project_vertices(job: mesh.Skinning) -> None:
+    for frame in range(0, len(job.vertices), LANES):
+        for vertex in range(len(job.rest)):
+            mesh.project_vertex(job, vertex, run(frame))
+
+
+@cpu_kernel
+def pack_level(fine: Buffer, coarse: Buffer, texels: Buffer) -> None:
+    """`coarse` repeats its last row and column."""
+    for y in range(len(fine)):
+        for x in range(fine.shape[1]):
+            texel = optics.pack_texel(fine, coarse, y, x)
+            store(texels, (y, x, 0), texel)
+            store(texels, (max(y - 1, 0), x, 1), texel)
+
+
+@cpu_kernel
+def world_vertices(job: mesh.Skinning, points: Buffer, normals: Buffer) -> None:
+    for frame in range(len(points)):
+        for vertex in range(len(job.rest)):
+            point, normal = mesh.skin_vertex(job, vertex, frame)
+            for axis in range(3):
+                points[frame, vertex, axis], normals[frame, vertex, axis] = point[axis], normal[axis]
+
+
+@cpu_kernel
+def light_points(lights: Buffer, points: Buffer, normals: Buffer, levels: Buffer) -> None:
+    for index in range(len(points)):
+        levels[index] = optics.irradiance(lights, row(points, index), row(normals, index))
+
+
+@cpu_kernel
+def view_boxes(job: boxes.BoxViews) -> None:
+    for frame in range(job.order.shape[0]):
+        for slot in range(job.order.shape[1]):
+            boxes.view_box(job, frame, slot)
+
+
+@cpu_kernel
+def warp(job: optics.Warp) -> None:
+    frames, rows, columns = job.frames.shape
+    for frame in range(frames):
+        for y in range(rows):
+            for x in range(0, columns, LANES):
+                optics.warp_pixel(job, frame, y, run(min(x, columns - LANES)))
+
+
+@rule
+def _lane_of(vector: Vector, lane: int) -> Vector:
+    return pick(vector[0], lane), pick(vector[1], lane), pick(vector[2], lane)
+
+
+@rule
+def _one_triangle(triangles: mesh.Triangle, lane: int) -> mesh.Triangle:
+    left, right, top = pick(triangles.left, lane), pick(triangles.right, lane), pick(triangles.top, lane)
+    forms = _lane_of(triangles.at_corner, lane), _lane_of(triangles.per_x, lane), _lane_of(triangles.per_y, lane)
+    return mesh.Triangle(left, right, top, pick(triangles.bottom, lane), forms[0], forms[1], forms[2])
+
+
+@rule
+def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Triangle, scratch: Scratch) -> None:
+    """Two pixels at a time. One loop for rows and columns leaves the CPU one branch to mispredict."""
+    left, keys = triangle.left & ~1, scratch.keys
+    x, y = left, triangle.top
+    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0)))
+    for _ in range((triangle.bottom - triangle.top) * ((triangle.right - left + 1) >> 1)):
+        dx, dy = across + to_real(x - triangle.left), down + to_real(y - triangle.top)
+        samples = y, run(shading.SAMPLES * x)
+        store(keys, samples, max(load(keys, samples), shading.sample_key(shot, frame, triangle, face, dx, dy)))
+        store(scratch.touched, (y, x), 1)
+        wraps = x + 2 >= triangle.right
+        x, y = select(wraps, left, x + 2), y + wraps
+
+
+@rule
+def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, int, int, int]:
+    """Gives the left, right, top and bottom of what was drawn."""
+    size = shot.frames.shape[1], shot.frames.shape[2]
+    left, right, top, bottom = size[1], 0, size[0], 0
+    for first in range(0, shot.corners.shape[1], LANES):
+        for line in range(2 * first, 2 * first + 2 * LANES, LANES):  # A mesh has half as many vertices as faces.
+            prefetch(shot.vertices, (frame + 1, line))
+        triangles = mesh.set_up_triangle(shot.vertices, shot.corners, frame, run(first), size, shading.SAMPLE_REACH)
+        showing = lane_bits(triangles.top < triangles.bottom)
+        while showing:
+            lane = trailing_zeros(showing)
+            showing &= showing - 1
+            triangle = _one_triangle(triangles, lane)
+            _draw_triangle(shot, frame, first + lane, triangle, scratch)
+            left, right = min(left, triangle.left), max(right, triangle.right)
+            top, bottom = min(top, triangle.top), max(bottom, triangle.bottom)
+    return left & ~1, right, top, bottom
+
+
+@rule
+def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Scratch) -> None:
+    """Short passes keep more lookups in flight than one long one."""
+    lookups = scratch.lookups
+    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0))) + to_real(y)
+    for pair in range(count):
+        x = load(scratch.pairs, pair)
+        samples = y, run(shading.SAMPLES * x)
+        lookup = shading.sample_lookup(shot, frame, across + to_real(x), down, load(scratch.keys, samples))
+        store(scratch.keys, samples, 0)
+        store(scratch.touched, (y, x), 0)
+        prefetch(shot.frames, (frame, y, x))
+        prefetch(scratch.keys, (y + 1, shading.SAMPLES * x))
+        for channel in range(4):
+            store(lookups, (channel, run(LANES * pair)), lookup[channel])
+    for pair in range(count):
+        x, places = load(scratch.pairs, pair), run(LANES * pair)
+        w, u, v = column(lookups, 0, places)
+        parts = shading.shade_sample(shot, frame, (w, u, v, load(lookups, (3, places))))
+        for channel in range(3):
+            sums = sums_of_eight(parts[channel])
+            store(scratch.body, (channel, x), pick(sums, 0))
+            store(scratch.body, (channel, x + 1), pick(sums, shading.SAMPLES))
+
+
+@rule
+def _lay_body_over_row(shot: shading.Shot, frame: int, y: int, left: int, right: int, body: Buffer) -> None:
+    columns = shot.frames.shape[2]
+    for x in range(left, right, LANES):
+        xs = run(min(x, columns - LANES))
+        sums, room = column(body, 0, xs), load(shot.frames, (frame, y, xs))
+        if not any_lane(sums[0] > f32(0)):
+            continue
+        if boxes.near_prop(shot.boxes, frame, to_real(xs), to_real(y)):
+            shading.shade_pixel(shot, frame, y, xs, sums)
+            shaded = load(shot.frames, (frame, y, xs))
+        else:
+            shaded = max(room + (sums[1] * load(shot.per_frame, (frame, shading.GAIN)) - sums[0] * room), f32(0))
+        store(shot.frames, (frame, y, xs), select(sums[0] > f32(0), shaded, room))
+        for channel in range(3):
+            store(body, (channel, xs), f32(0))
+
+
+@cpu_kernel
+def render_body(shot: shading.Shot, scratch: Scratch) -> None:
+    """Over frames that show the room. With one pass for each, either one's textures stay in cache."""
+    for frame in range(len(shot.frames)):
+        left, right, top, bottom = _draw_body(shot, frame, scratch)
+        for y in range(top, bottom):
+            count = 0
+            for x in range(left, right, 2):
+                store(scratch.pairs, count, x)
+                count += load(scratch.touched, (y, x))
+            if count:
+                _resolve_row(shot, frame, y, count, scratch)
+                first, last = scratch.pairs[0], scratch.pairs[count - 1]
+                _lay_body_over_row(shot, frame, y, first - first % LANES, last + 2, scratch.body)
+
+
+@rule
+def _shade_lone_face(
+    shot: shading.Shot, frame: int, y: int, start: int, end: int, view: Buffer, lookups: Buffer
+) -> None:
+    """Most of a row shows one wall or the floor."""
+    for x in range(start, end, LANES):
+        lookup = shading.face_lookup(shot, view, *boxes.face_forms(view, to_real(run(x)), to_real(y)))
+        for channel in range(3):
+            store(lookups, (channel, run(x)), lookup[channel])
+    for x in range(start, end, LANES):
+        light = shading.face_radiance(shot, frame, view, *column(lookups, 0, run(x)))
+        shading.store_radiance(shot, frame, y, run(x), light)
+
+
+@rule
+def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop: Buffer) -> None:
+    columns, per_frame = shot.frames.shape[2], shot.per_frame[frame]
+    start = 0
+    while start < columns:
+        xs = run(min(start, columns - LANES))
+        if len(backdrop) and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y)):
+            store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
+            start += LANES
+            continue
+        face, end = boxes.lone_face(
+            shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns
+        )
+        end -= (end - start) % LANES
+        if end > start:
+            _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], lookups)
+            start = end
+        else:
+            zero = spread(f32(0), xs)
+            shading.shade_pixel(shot, frame, y, xs, (zero, zero, zero))
+            start += LANES
+
+
+@cpu_kernel
+def render_room(shot: shading.Shot, scratch: Scratch, backdrop: Buffer) -> None:
+    """`backdrop` is (H, W), the room with no shadow under a camera that does not move, or else has no rows."""
+    frames, rows, _ = shot.frames.shape
+    for top in range(0, rows, _BAND_ROWS):  # A band's texels stay in cache from frame to frame.
+        for frame in range(frames):
+            for y in range(top, min(top + _BAND_ROWS, rows)):
+                _shade_row(shot, frame, y, scratch.lookups, backdrop)
+
+
+@cpu_kernel
+def label(job: labels.Geometry) -> None:
+    frames, rows, columns = job.w.shape
+    for frame in range(frames):
+        for first in range(0, job.corners.shape[1], LANES):
+            triangles = labels.set_up(job, frame, run(first), f32(0))
+            showing = lane_bits(triangles.top < triangles.bottom)
+            while showing:
+                lane = trailing_zeros(showing)
+                showing &= showing - 1
+                triangle = _one_triangle(triangles, lane)
+                for y in range(triangle.top, triangle.bottom):
+                    for x in range(triangle.left, triangle.right):
+                        key = mesh.depth_key(
+                            triangle, first + lane, to_real(x - triangle.left), to_real(y - triangle.top)
+                        )
+                        job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
+        for y in range(rows):
+            for x in range(0, columns, LANES):
+                labels.label_boxes(job, frame, y, run(min(x, columns - LANES)))
+            for x in range(columns):
+                labels.label_body(job, frame, y, x)
+
+
+@cpu_kernel
+def flow(job: labels.Flow) -> None:
+    pairs, rows, columns = job.first_landed.shape
+    for pair in range(pairs):
+        for y in range(rows):
+            for start in range(0, columns, LANES):
+                x = min(start, columns - LANES)
+                labels.follow_still(job, pair, y, run(x), run(y * columns + x))
+            for x in range(columns):
+                labels.follow_body(job, pair, y, x, y * columns + x)
+        for point in range(0, rows * columns, LANES):
+            labels.check_view(job, pair, run(min(point, rows * columns - LANES)))
+        for point in range(rows * columns):
+            if job.seen[pair, point]:
+                y, x = labels.landing_pixel(job, pair, point)
+                job.next_landed[pair, point], job.first_landed[pair, y, x] = job.first_landed[pair, y, x], point + 1
+        for face in range(job.geometry.corners.shape[1]):
+            labels.hide_behind_face(job, pair, face)

@@ -1,0 +1,156 @@
+"""The body's vertices and triangles."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from synth_core.backend import Buffer
+from synth_core.fast_math import clamp
+from synth_core.kernels import rule
+from synth_core.lanes import (
+    Flag,
+    Index,
+    Real,
+    Whole,
+    load,
+    load_quad,
+    real_to_bits,
+    root,
+    select,
+    spread,
+    store_quad,
+    to_real,
+    to_whole,
+)
+from synth_renderers.kernels.optics import NEAR_M, Lens, distort, irradiance
+from synth_renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, row, scaled, transform, turn
+
+_SEAM = f32(-2e-4)  # Neighbours overlap by this share, so that rounding opens no cracks between them.
+
+
+class Skinning(NamedTuple):
+    """N, the number of frames, is a multiple of 16."""
+
+    rest: Buffer  # (V, 3)
+    normals: Buffer  # (V, 3)
+    joints: Buffer  # (V, K) int32, heaviest first
+    weights: Buffer  # (V, K)
+    lights: Buffer
+    pose_offsets: Buffer  # (3 V, N), or empty
+    transforms: Buffer  # (24 * 12, N): rest pose to world
+    projections: Buffer  # (12, N): world to homogeneous pixels
+    lens: Lens
+    vertices: Buffer  # (N, 4 V): x, y, w and shade of each
+
+
+class Triangle(NamedTuple):
+    """At (left + dx, top + dy), corner k's weight times w is `at_corner[k] + per_x[k] dx + per_y[k] dy`."""
+
+    left: Whole
+    right: Whole
+    top: Whole
+    bottom: Whole
+    at_corner: Vector
+    per_x: Vector
+    per_y: Vector
+
+
+@rule
+def skin_vertex(job: Skinning, vertex: int, frame: Index) -> tuple[Vector, Vector]:
+    """Position and normal in the world."""
+    zero = spread(f32(0), frame)
+    point = normal = (zero, zero, zero)
+    rest = add_scaled(point, row(job.rest, vertex), f32(1))
+    if len(job.pose_offsets):
+        rest = add_scaled(rest, column(job.pose_offsets, 3 * vertex, frame), f32(1))
+    for slot in range(job.joints.shape[1]):
+        weight = load(job.weights, (vertex, slot))
+        if weight == f32(0):
+            break
+        matrix = affine(job.transforms, 12 * load(job.joints, (vertex, slot)), frame)
+        point = add_scaled(point, transform(matrix, rest), weight)
+        normal = add_scaled(normal, turn(matrix, row(job.normals, vertex)), weight)
+    return point, scaled(normal, f32(1) / root(dot(normal, normal) + f32(1e-12)))
+
+
+@rule
+def perspective(lens: Lens, point: Vector) -> Vector:
+    """Homogeneous pixels to x, y and w."""
+    w = f32(1) / select(abs(point[2]) < f32(1e-3), f32(1e-3), point[2])
+    x, y = distort(lens, point[0] * w, point[1] * w)
+    return x, y, w
+
+
+@rule
+def project_vertex(job: Skinning, vertex: int, frame: Index) -> None:
+    point, normal = skin_vertex(job, vertex, frame)
+    x, y, w = perspective(job.lens, transform(affine(job.projections, 0, frame), point))
+    store_quad(job.vertices, (frame, 4 * vertex), (x, y, w, irradiance(job.lights, point, normal)))
+
+
+@rule
+def vertex_values(vertices: Buffer, frame: int, numbers: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """x, y, w and shade, each at three vertices."""
+    a, b = load_quad(vertices, (frame, 4 * numbers[0])), load_quad(vertices, (frame, 4 * numbers[1]))
+    c = load_quad(vertices, (frame, 4 * numbers[2]))
+    return (a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2]), (a[3], b[3], c[3])
+
+
+@rule
+def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index) -> tuple[Vector, Vector, Vector, Vector]:
+    """`corners` (3, T) int32 holds each face's vertices."""
+    return vertex_values(vertices, frame, column(corners, 0, face))
+
+
+@rule
+def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Flag) -> tuple[Real, Real]:
+    """The pixels whose centre comes within `reach` of the values' range, as a half-open range."""
+    low, high = min(min(values[0], values[1]), values[2]), max(max(values[0], values[1]), values[2])
+    limit = to_real(size)
+    first = limit - to_real(to_whole(clamp(limit + reach - low, f32(0), limit)))
+    last = to_real(to_whole(clamp(high + reach + f32(1), f32(0), limit)))
+    return select(whole, f32(0), first), select(whole, limit, last)
+
+
+@rule
+def set_up_triangle(
+    vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real
+) -> Triangle:
+    """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
+    x, y, w, _ = corner_values(vertices, corners, frame, face)
+    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
+    reaches_behind = min(min(w[0], w[1]), w[2]) < f32(0)
+    left, right = _pixel_span(x, reach, size[1], reaches_behind)
+    top, bottom = _pixel_span(y, reach, size[0], reaches_behind)
+    shows = (area * w[0] * w[1] * w[2] < f32(0)) & (max(max(w[0], w[1]), w[2]) > f32(0)) & (left < right)
+    x0, x1, x2 = x[0] - left, x[1] - left, x[2] - left
+    y0, y1, y2 = y[0] - top, y[1] - top, y[2] - top
+    a, b, c = scaled(w, f32(1) / area)
+    at_corner = (x1 * y2 - x2 * y1) * a, (x2 * y0 - x0 * y2) * b, (x0 * y1 - x1 * y0) * c
+    per_x = (y1 - y2) * a, (y2 - y0) * b, (y0 - y1) * c
+    per_y = (x2 - x1) * a, (x0 - x2) * b, (x1 - x0) * c
+    return Triangle(
+        to_whole(left), to_whole(right), to_whole(top), to_whole(select(shows, bottom, top)), at_corner, per_x, per_y
+    )
+
+
+@rule
+def hit_triangle(triangle: Triangle, dx: Real, dy: Real) -> tuple[Flag, Real, Vector]:
+    """Whether a point is inside and beyond the near plane, its w, and its corners' weights times w."""
+    weights = add_scaled(add_scaled(triangle.at_corner, triangle.per_y, dy), triangle.per_x, dx)
+    w = weights[0] + weights[1] + weights[2]
+    inside = (min(min(weights[0], weights[1]), weights[2]) > _SEAM * w) & (w < f32(1 / NEAR_M))
+    return inside, w, weights
+
+
+@rule
+def depth_key(triangle: Triangle, face: int, dx: Real, dy: Real) -> Whole:
+    """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
+    inside, w, _ = hit_triangle(triangle, dx, dy)
+    return (np.int64(real_to_bits(w)) << 32) | face if inside else 0
+
+
+@rule
+def key_face(key: int) -> int:
+    return key & 0xFFFFFFFF

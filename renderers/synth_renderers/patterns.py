@@ -1,0 +1,151 @@
+"""Painting patterns: procedural tiles and users' images, as linear albedo."""
+
+import functools
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import scipy.fft
+
+from synth_core.color import srgb_to_linear
+from synth_core.images import read_gray_image
+from synth_renderers.scene import Pattern
+
+_TILE = 256
+_STEPS = (np.arange(_TILE, dtype=np.float32) + 0.5) / _TILE
+_FREQUENCY = np.hypot(scipy.fft.fftfreq(_TILE)[:, None], scipy.fft.rfftfreq(_TILE)).astype(np.float32) * _TILE
+
+Rng = np.random.Generator
+
+
+def _standardised(tile: np.ndarray) -> np.ndarray:
+    mean, deviation = cv2.meanStdDev(tile)
+    return (tile - mean.item()) / max(deviation.item(), 1e-6)
+
+
+@functools.lru_cache(maxsize=8)
+def _strengths(lowest: float, highest: float, slope: float) -> np.ndarray:
+    return np.maximum(_FREQUENCY, lowest) ** np.float32(-slope) * np.exp(-((_FREQUENCY / highest) ** 2))
+
+
+def fractal(rng: Rng, lowest: float = 3.0, highest: float = 60.0, slope: float = 1.1) -> np.ndarray:
+    """A tile of noise whose power falls with frequency, as in natural images. Frequencies are cycles a tile."""
+    spectrum = (rng.random((*_FREQUENCY.shape, 2), np.float32) - 0.5).view(np.complex64)[..., 0]
+    return _standardised(scipy.fft.irfft2(spectrum * _strengths(lowest, highest, slope)))
+
+
+def _bands(rng: Rng) -> np.ndarray:
+    if rng.random() < 0.6:
+        return (_STEPS * rng.integers(3, 12) % 1 < rng.uniform(0.2, 0.6)).astype(np.float32)
+    edges = np.sort(rng.random(rng.integers(6, 20)))
+    return rng.random(len(edges), np.float32)[np.searchsorted(edges, _STEPS) % len(edges)]
+
+
+def _stripes(rng: Rng) -> np.ndarray:
+    return np.tile(_bands(rng), (_TILE, 1))
+
+
+def _plaid(rng: Rng) -> np.ndarray:
+    across = _bands(rng)
+    return np.abs(across - across[:, None]) if rng.random() < 0.4 else across + across[:, None]
+
+
+def _laid(rng: Rng, rows: int, columns: int, stagger: np.ndarray) -> np.ndarray:
+    """Slabs of differing shade, with joints between them."""
+    row, down = np.divmod(_STEPS * rows, 1)
+    column, across = np.divmod((_STEPS + stagger[:, None].astype(np.float32) / columns) % 1 * columns, 1)
+    column, across = column.astype(int)[row.astype(int)], across[row.astype(int)]
+    shades = rng.standard_normal((rows, columns + 1), np.float32)[row.astype(int)[:, None], column]
+    joint = (down[:, None] < 2 * rows / _TILE) | (across < 2 * columns / _TILE)
+    return np.where(joint, np.float32(rng.choice([-2.5, 2.0])), shades * np.float32(rng.uniform(0.2, 1)))
+
+
+def _tiles(rng: Rng) -> np.ndarray:
+    count = int(rng.integers(3, 8))
+    return _laid(rng, count, count, np.zeros(count))
+
+
+def _bricks(rng: Rng) -> np.ndarray:
+    rows = 2 * int(rng.integers(4, 9))
+    return _laid(rng, rows, rows // 3, np.arange(rows) % 2 / 2)
+
+
+def _planks(rng: Rng) -> np.ndarray:
+    rows = int(rng.integers(8, 16))
+    return _laid(rng, rows, 2, rng.random(rows))
+
+
+def _blotches(rng: Rng) -> np.ndarray:
+    return np.tanh(4 * (fractal(rng, 6, rng.uniform(8, 25)) - np.float32(rng.uniform(0, 0.8))))
+
+
+def _clutter(rng: Rng) -> np.ndarray:
+    """Overlapping shapes of all sizes, which have the edge statistics of photographs."""
+    tile = np.zeros((_TILE, _TILE), np.float32)
+    round_share = rng.random()
+    for size in np.sort(3 / rng.uniform(0.003, 1, rng.integers(40, 140)) ** 0.5)[::-1]:
+        x, y, tall, round_draw, shade = rng.random(5).tolist()
+        x, y = int(x * _TILE), int(y * _TILE)
+        if round_draw < round_share:
+            cv2.circle(tile, (x, y), int(size), 2 * shade - 1, -1)
+        else:
+            cv2.rectangle(tile, (x, y), (x + int(2 * size), y + int(size * (0.5 + 3 * tall))), 2 * shade - 1, -1)
+    return tile
+
+
+PATTERN_KINDS: dict[str, Callable[[Rng], np.ndarray]] = {
+    "noise": fractal,
+    "stripes": _stripes,
+    "plaid": _plaid,
+    "tiles": _tiles,
+    "bricks": _bricks,
+    "planks": _planks,
+    "blotches": _blotches,
+    "clutter": _clutter,
+}
+
+
+@functools.lru_cache(maxsize=32)
+def _image_tile(path: str) -> np.ndarray:
+    image = read_gray_image(path)
+    if image.dtype.kind == "u":
+        image = srgb_to_linear(image.astype(np.float32) / np.iinfo(image.dtype).max)
+    shrink = min(1.0, 1024 / max(image.shape))
+    size = [max(1, round(side * shrink)) for side in image.shape[::-1]]
+    return cv2.resize(np.nan_to_num(image.astype(np.float32)).clip(0, 1), size, interpolation=cv2.INTER_AREA)
+
+
+@functools.lru_cache(maxsize=32)
+def _tile(kind: str, seed: int, albedo: float, contrast: float) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    log_albedo = _standardised(PATTERN_KINDS[kind](rng)) + (0.0 if kind == "noise" else 0.3 * fractal(rng))
+    return albedo * cv2.exp(np.float32(contrast) * log_albedo.clip(-3, 3))
+
+
+def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int]) -> np.ndarray:
+    """The albedo of a rectangle. Sizes are (width, height)."""
+    rng = np.random.default_rng([pattern.seed, round(1000 * size_m[0])])
+    is_image = pattern.kind == "image"
+    tile = (
+        _image_tile(pattern.image) if is_image else _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
+    )
+    tile_m = pattern.tile_m * np.array([1, tile.shape[0] / tile.shape[1]])
+    texel_m = np.divide(size_m, size_texels)
+    # Average first where the tile is finer than the texels, or it would alias.
+    size = np.minimum(np.ceil(tile_m / texel_m.max()), tile.shape[::-1]).astype(int)
+    tile = cv2.resize(tile, size.tolist(), interpolation=cv2.INTER_AREA)
+    angle = 0.0 if is_image else rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    to_tile = np.c_[(size / tile_m)[:, None] * turn * texel_m, rng.random(2) * size]
+    albedo = cv2.warpAffine(
+        tile, to_tile, size_texels, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_WRAP
+    )
+    if not is_image:  # Slow stains, so that the repeats differ.
+        stains = np.exp(0.4 * pattern.contrast * rng.standard_normal((6, 6), np.float32))
+        albedo *= cv2.resize(stains, size_texels, interpolation=cv2.INTER_LINEAR)
+    for (u, v, width, height), patch in pattern.patches:
+        left, right = round(u * size_texels[0]), round((u + width) * size_texels[0])
+        top, bottom = round(v * size_texels[1]), round((v + height) * size_texels[1])
+        if (area := albedo[top:bottom, left:right]).size:
+            area[:] = paint(patch, (width * size_m[0], height * size_m[1]), area.shape[::-1])
+    return np.clip(albedo, 0.01, 0.95, out=albedo)
