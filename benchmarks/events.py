@@ -11,7 +11,7 @@ from benchmarks.measure import Keys, command, report, seconds, unused
 from benchmarks.peers import standard_frames, standard_sample
 from synth_core.backend import get_backend
 from synth_core.color import linear_to_srgb
-from synth_core.video import write_video
+from synth_core.drawing.video import write_video
 
 
 def _read_with_dv(path: Path) -> None:

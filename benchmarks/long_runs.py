@@ -10,7 +10,7 @@ import psutil
 
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, start, unused
-from synth.dataset.clip_files import clip_path
+from synth_core.formats.clip_files import clip_path
 
 _SMALL = {"clip.width": 48, "clip.height": 48, "clip.frames": 5, "n_test": 0}
 _KILLS = 20

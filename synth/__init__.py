@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from synth.api import generate, open, stream, sweep
     from synth.config import Config
     from synth_core.clip import Clip
+    from synth_core.formats.events import read_events, write_events
     from synth_emulators.emulation import emulate, emulate_blocks
-    from synth_emulators.formats import read_events, write_events
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
 
 __all__ = [

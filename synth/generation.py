@@ -14,7 +14,6 @@ from typing import Any
 from tqdm import tqdm
 
 from synth.config import Config, make_config
-from synth.dataset.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import SPLITS, Manifest, missing_clips, remove_scraps, start_or_join
 from synth.pipeline import check_expected_events, make_clip
@@ -22,6 +21,7 @@ from synth.release import GENERATOR_VERSION
 from synth.sampling.scenes import SceneSampler
 from synth.workers import open_workers
 from synth_core.backend import get_backend
+from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth_core.overrides import merged
 from synth_motions.library import MotionLibrary, Screening, report_screenings
 from synth_motions.sources import Source

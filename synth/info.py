@@ -6,8 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from synth.dataset.clip_files import clip_path, read_clip
 from synth.dataset.manifest import SPLITS, missing_clips, read_manifest
+from synth_core.formats.clip_files import clip_path, read_clip
 
 _CLIPS_LOOKED_AT = 200
 

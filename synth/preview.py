@@ -5,13 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from synth.dataset.clip_files import read_clip
 from synth.dataset.manifest import SPLITS, read_manifest
 from synth_core.clip import Clip
+from synth_core.drawing.pictures import (
+    caption,
+    draw_bones,
+    draw_events,
+    draw_flow,
+    enlarged,
+    gray_to_rgb,
+    write_picture,
+)
+from synth_core.drawing.signature import refuse_to_replace_foreign
+from synth_core.drawing.video import write_video
 from synth_core.errors import SynthError
-from synth_core.signature import refuse_to_replace_foreign
-from synth_core.video import write_video
-from synth_renderers.drawing import caption, draw_bones, draw_events, draw_flow, enlarged, gray_to_rgb, write_picture
+from synth_core.formats.clip_files import read_clip
 
 _PANEL_SIDE_PX = (200, 400)  # Smaller images are enlarged, and larger ones shrunk.
 

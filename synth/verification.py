@@ -11,13 +11,13 @@ import numpy as np
 from tqdm import tqdm
 
 from synth.config import Config, make_config
-from synth.dataset.clip_files import clip_path, is_intact, read_clip
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
 from synth.generation import Job, describe, make_clips, open_sampler
 from synth.workers import Machine, open_workers
 from synth_core.backend import gpu_count
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
+from synth_core.formats.clip_files import clip_path, is_intact, read_clip
 from synth_motions.body import BodyModel, smpl_to_poses
 from synth_renderers.cameras import views_of_clip
 

@@ -15,8 +15,8 @@ from synth.config import make_config
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
 from synth_core.backend import CPU
+from synth_core.joints import PARENTS
 from synth_motions.body_files import load_body_model
-from synth_motions.joints import PARENTS
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"

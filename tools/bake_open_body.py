@@ -16,8 +16,8 @@ import trimesh
 from scipy.optimize import nnls
 from scipy.spatial.transform import Rotation
 
+from synth_core.joints import JOINT, PARENTS
 from synth_motions.body import SHAPE_COMPONENTS
-from synth_motions.joints import JOINT, PARENTS
 from synth_motions.rotations import shortest_arc, unit
 
 PEOPLE = 600

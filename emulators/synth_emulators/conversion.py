@@ -11,12 +11,12 @@ from tqdm import tqdm
 
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
-from synth_core.tables import read_numbers
+from synth_core.formats.events import check_output, write_stream
+from synth_core.formats.events.stream import EventStream
+from synth_core.formats.footage import Footage, in_blocks, open_footage
+from synth_core.formats.tables import read_numbers
 from synth_emulators.config import EmulationConfig, InputConfig
 from synth_emulators.emulation import Emulation, TimedFrames, times_at_rate
-from synth_emulators.footage import Footage, in_blocks, open_footage
-from synth_emulators.formats import check_output, write_stream
-from synth_emulators.formats.stream import EventStream
 from synth_emulators.transfer import assumed_transfer, type_name
 
 log = logging.getLogger("synth")

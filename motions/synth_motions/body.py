@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from synth_motions.joints import PARENTS
+from synth_core.joints import PARENTS
 from synth_motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
 
 SHAPE_COMPONENTS = 10

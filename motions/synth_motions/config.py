@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from synth_core.joints import JOINT_NAMES
 from synth_core.settings import Settings, Span, within
-from synth_motions.joints import JOINT_NAMES
 
 
 class MotionConfig(Settings):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from synth_core.errors import SynthError
-from synth_motions.joints import JOINT, LIMB_STARTS, MIRRORED
+from synth_core.joints import JOINT, LIMB_STARTS, MIRRORED
 from synth_motions.rotations import angle_between_deg
 
 # Fingers and toes flip all the time in optical mocap and hardly show, so they do not condemn a frame.

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
-from synth_motions.joints import JOINT, PARENTS
+from synth_core.joints import JOINT, PARENTS
 from synth_motions.motion import Motion, screened_motion
 from synth_motions.rotations import chain, stack_quats
 

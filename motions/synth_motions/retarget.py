@@ -7,8 +7,8 @@ import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
 from scipy.spatial.transform import Rotation
 
+from synth_core.joints import ANKLES, HIPS, JOINT, LIMB_AXES, LIMB_STARTS, leg_length, limb_vectors
 from synth_motions.body import Body, BodyModel, Poses, pose_body
-from synth_motions.joints import ANKLES, HIPS, JOINT, LIMB_AXES, LIMB_STARTS, leg_length, limb_vectors
 from synth_motions.library import Excerpt
 from synth_motions.motion import Motion
 from synth_motions.rotations import quat_to_matrix, shortest_arc

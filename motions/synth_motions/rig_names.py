@@ -3,7 +3,7 @@
 import re
 
 from synth_core.errors import SynthError
-from synth_motions.joints import JOINT
+from synth_core.joints import JOINT
 
 # Surest first: "LeftShoulder" is the upper arm only in a rig that has no "LeftArm".
 _ALIASES = {

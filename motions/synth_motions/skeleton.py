@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
-from synth_motions.joints import (
+from synth_core.joints import (
     ANKLES,
     HIPS,
     JOINT,

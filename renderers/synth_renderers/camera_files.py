@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation, RotationSpline
 
 from synth_core.errors import SynthError
-from synth_core.tables import read_numbers
+from synth_core.formats.tables import read_numbers
 from synth_renderers.cameras import RecordedPath
 
 _LOWEST_M = 0.1

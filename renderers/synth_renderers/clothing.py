@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from synth_core.joints import JOINT
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
-from synth_motions.joints import JOINT
 from synth_renderers.patterns import fractal, paint
 from synth_renderers.scene import Outfit, Pattern
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from synth_core.backend import Backend, Buffer, to_numpy
+from synth_core.joints import JOINT, PARENTS
 from synth_motions.body import Body, Poses
-from synth_motions.joints import JOINT, PARENTS
 from synth_renderers.cameras import Views
 from synth_renderers.kernels import cpu
 from synth_renderers.kernels.labels import Flow, Geometry

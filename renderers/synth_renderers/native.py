@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from synth_core.backend import Backend, Buffer
+from synth_core.joints import JOINT, LIMB_ENDS, LIMB_STARTS
 from synth_motions.body import BodyModel, Poses
-from synth_motions.joints import JOINT, LIMB_ENDS, LIMB_STARTS
 from synth_renderers.cameras import Views
 from synth_renderers.clothing import BODY_TEXEL_M, body_uv, paint_outfit
 from synth_renderers.kernels import cpu, shading

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 
 from synth_core.color import srgb_to_linear
-from synth_core.images import read_gray_image
+from synth_core.formats.images import read_gray_image
 from synth_renderers.scene import Pattern
 
 _TILE = 256

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from synth.dataset.clip_files import check_format_version, clip_path
 from synth_core.errors import SynthError
 from synth_core.files import remove_abandoned_partials
 from synth_core.folders import DATASET, claimed
+from synth_core.formats.clip_files import check_format_version, clip_path
 from synth_core.overrides import flattened
 from synth_motions.body import BodyModel
 from synth_motions.body_files import load_body_model

@@ -12,13 +12,13 @@ import torch
 from torch.utils.data import Dataset, IterableDataset, default_collate, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from synth.dataset.clip_files import clip_path, read_clip, read_motion_id
 from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
 from synth_core.backend import CPU, get_backend
 from synth_core.clip import ATTRIBUTES, FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
+from synth_core.formats.clip_files import clip_path, read_clip, read_motion_id
 from synth_motions.body import BodyModel, smpl_to_poses
 from synth_renderers.cameras import views_of_clip
 from synth_renderers.labels import Labels

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from synth.dataset.clip_files import clip_path, read_clip, read_motion_id
 from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
 from synth.generation import Job
 from synth.workers import Machine
@@ -18,7 +17,8 @@ from synth_core.errors import SynthError
 from synth_core.events import field_names
 from synth_core.files import written_atomically
 from synth_core.folders import EXPORT, Record, claimed
-from synth_emulators.formats import write_events
+from synth_core.formats.clip_files import clip_path, read_clip, read_motion_id
+from synth_core.formats.events import write_events
 from synth_motions.body_files import load_body_model, write_smpl_pickle
 
 log = logging.getLogger("synth")

@@ -19,8 +19,8 @@ from synth_core.backend import CPU
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
+from synth_core.formats import mmhpsd_layout as layout
 from synth_core.portable_pickle import portable_pickle
-from synth_emulators.formats import mmhpsd_layout as layout
 from synth_emulators.representations import binary_bins
 from synth_motions.body import BodyModel, smpl_to_poses
 from synth_motions.body_files import load_body_model

@@ -6,16 +6,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from synth.learning.sources import split_for
+from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.folders import RECORD_NAMES
-from synth_core.signature import refuse_to_replace_foreign
-from synth_motions.seen import SeenMotions
 from synth_training.data import Clips, Split
 from synth_training.evaluation import as_table, batches, mean_scores, score_clips, write_overlay
 from synth_training.events.shape_task import ShapeTask
 from synth_training.events.start_task import StartTask
 from synth_training.runs import load_run
+from synth_training.seen_motions import SeenMotions
 from synth_training.silhouette.figures import figure_paths, write_figures
 from synth_training.silhouette.task import SilhouetteTask
 from synth_training.trainer import torch_device

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from synth.dataset.clip_files import read_clip
 from synth_core.color import linear_to_srgb
+from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.errors import SynthError
 from synth_core.files import refuse_to_replace
-from synth_core.signature import refuse_to_replace_foreign
-from synth_emulators.formats import open_stream
-from synth_emulators.recorded_frames import is_clip, recorded_frames
+from synth_core.formats.clip_files import read_clip
+from synth_core.formats.events import open_stream
+from synth_core.formats.recorded_frames import is_clip, recorded_frames
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
 from synth_motions.body_files import OPEN_BODY_NAME, load_body_model
 from synth_training.events import tracking

@@ -18,9 +18,9 @@ from synth_core.clip import PATH_OF_FIELD
 from synth_core.errors import SynthError
 from synth_core.overrides import flattened
 from synth_motions.library import MotionLibrary
-from synth_motions.seen import SeenMotions
 from synth_training.data import Clips, Split, TrainingData, hold_out, validation_motions
 from synth_training.real import dhp19, mmhpsd
+from synth_training.seen_motions import SeenMotions
 from synth_training.task import Task
 
 OUTPUTS = set(get_args(Output))

@@ -12,10 +12,10 @@ from synth.learning.sources import data_from_disk, data_from_stream
 from synth_core.errors import SynthError
 from synth_core.folders import RUN
 from synth_core.overrides import flattened, merged
-from synth_motions.seen import SeenMotions
 from synth_training.data import TrainingData
 from synth_training.events.flow_task import FlowNetUser, WithFlowNet
 from synth_training.runs import RESUME_FILE, Run, load_run, make_run_config, task_class
+from synth_training.seen_motions import SeenMotions
 from synth_training.task import Task
 from synth_training.trainer import claimed_run, fit, torch_device
 

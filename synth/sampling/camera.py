@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from synth.config import CameraConfig, ClipConfig
 from synth_core.draws import Draws
+from synth_core.joints import JOINT
 from synth_core.settings import bounds
-from synth_motions.joints import JOINT
 from synth_motions.retarget import Performance
 from synth_renderers.cameras import Camera, CameraPath, Rig, Wave
 

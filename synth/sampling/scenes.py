@@ -12,7 +12,7 @@ from synth.sampling.looks import draw_looks
 from synth.sampling.room import draw_boxes
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
-from synth_core.images import list_images
+from synth_core.formats.images import list_images
 from synth_core.settings import bounds
 from synth_emulators.config import draw_sensor
 from synth_motions.body import SHAPE_COMPONENTS

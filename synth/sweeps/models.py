@@ -13,10 +13,10 @@ from synth.sweeps.hidden_labels import check_labels, with_labels_hidden
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
+from synth_core.metrics.flow import flow_errors
+from synth_core.metrics.pose import joint_errors
 from synth_motions.body import BodyModel
-from synth_motions.pose_errors import joint_errors
-from synth_motions.seen import SeenMotions
-from synth_renderers.flow_errors import flow_errors
+from synth_training.seen_motions import SeenMotions
 
 Scores = Mapping[str, Mapping[str, np.ndarray]]  # "model" and perhaps "baseline", to metrics with a value for each clip
 

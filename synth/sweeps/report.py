@@ -13,7 +13,7 @@ import numpy as np
 from synth.sweeps import plots
 from synth.sweeps.grid import Axes, Cell
 from synth.sweeps.statistics import Estimate, estimate
-from synth_core.figures import write_figure
+from synth_core.drawing.figures import write_figure
 from synth_core.files import written_atomically
 
 Row = dict[str, Any]

@@ -15,7 +15,6 @@ import numpy as np
 from tqdm import tqdm
 
 from synth.config import Config, make_config
-from synth.dataset.clip_files import clip_path, encode_clip, store_clip
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import differences, start_or_join
 from synth.generation import describe, open_sampler, with_absolute_paths
@@ -28,14 +27,15 @@ from synth.sweeps.report import cell_folder, write_report
 from synth.workers import open_workers
 from synth_core.backend import get_backend, to_numpy
 from synth_core.clip import Clip
+from synth_core.drawing.pictures import write_picture
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.files import written_atomically
 from synth_core.folders import SWEEP, Record, claimed
+from synth_core.formats.clip_files import clip_path, encode_clip, store_clip
 from synth_motions.library import MotionLibrary
-from synth_motions.seen import SeenMotions
 from synth_motions.sources import Source
-from synth_renderers.drawing import write_picture
+from synth_training.seen_motions import SeenMotions
 
 log = logging.getLogger("synth")
 

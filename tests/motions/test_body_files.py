@@ -6,8 +6,8 @@ import scipy.sparse
 import trimesh
 
 from synth import SynthError
+from synth_core.joints import JOINT, LIMB_AXES, limb_vectors
 from synth_motions.body_files import OPEN_BODY_FILE, load_body_model
-from synth_motions.joints import JOINT, LIMB_AXES, limb_vectors
 
 from support import RunsCode, angle_deg, smpl_arrays
 

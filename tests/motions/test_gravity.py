@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from synth_core.joints import HIPS, JOINT, leg_length
 from synth_motions.body import pose_body
 from synth_motions.body_files import load_body_model
 from synth_motions.config import MotionConfig
-from synth_motions.joints import HIPS, JOINT, leg_length
 from synth_motions.loading import load_motion
 from synth_motions.retarget import _corrections
 from synth_motions.rotations import quat_to_matrix

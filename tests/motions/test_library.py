@@ -11,9 +11,9 @@ import rigs
 
 from synth import SynthError
 from synth_core.draws import Draws
+from synth_core.joints import MIRRORED
 from synth_motions import cmu
 from synth_motions.config import MotionConfig, SplitConfig
-from synth_motions.joints import MIRRORED
 from synth_motions.library import open_library
 from synth_motions.procedural import PROCEDURAL_IDS
 from synth_motions.sources import Source, list_sources, split_group

@@ -8,10 +8,10 @@ import rigs
 from scipy.spatial.transform import Rotation
 
 from synth import SynthError
+from synth_core.joints import HIPS, JOINT, leg_length, limb_vectors
 from synth_motions.body import poses_to_smpl
 from synth_motions.body_files import load_body_model
 from synth_motions.config import MotionConfig
-from synth_motions.joints import HIPS, JOINT, leg_length, limb_vectors
 from synth_motions.library import Excerpt
 from synth_motions.loading import load_motion
 from synth_motions.retarget import retarget

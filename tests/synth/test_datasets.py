@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import synth
-from synth.dataset.clip_files import clip_path, encode_clip
+from synth_core.formats.clip_files import clip_path, encode_clip
 from synth_motions.body_files import load_body_model
 
 from support import ROOT, SMALL, clip_files, through_smplx

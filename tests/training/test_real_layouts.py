@@ -11,7 +11,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import synth
-from synth_motions.joints import JOINT
+from synth_core.joints import JOINT
 from synth_training.geometry import project
 from synth_training.real import dhp19, mmhpsd
 

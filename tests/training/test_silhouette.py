@@ -8,8 +8,8 @@ from fitting import new_task, overfit
 from scipy.spatial.transform import Rotation
 
 import synth
-from synth_core.video import write_video
-from synth_motions.joints import LIMB_ENDS, LIMB_STARTS
+from synth_core.drawing.video import write_video
+from synth_core.joints import LIMB_ENDS, LIMB_STARTS
 from synth_motions.rotations import unit
 from synth_training.geometry import project
 from synth_training.silhouette.labels import PoseAndCamera, errors

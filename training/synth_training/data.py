@@ -16,8 +16,8 @@ from synth_core.clip import Clip
 from synth_core.draws import stable_hash
 from synth_core.errors import SynthError
 from synth_motions.body import BodyModel
-from synth_motions.seen import SeenMotions
 from synth_motions.sources import split_group
+from synth_training.seen_motions import SeenMotions
 from synth_training.task import Batch, Task
 
 log = logging.getLogger("synth")

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from synth_core.clip import Clip
-from synth_core.video import write_video
-from synth_renderers.drawing import caption
+from synth_core.drawing.pictures import caption
+from synth_core.drawing.video import write_video
 from synth_training.data import collate, raised
 from synth_training.task import Batch, Scores, Task
 

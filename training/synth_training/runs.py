@@ -16,8 +16,8 @@ from synth_core.files import written_atomically
 from synth_core.overrides import merged, validated
 from synth_core.settings import Settings
 from synth_motions.body import BodyModel
-from synth_motions.seen import SeenMotions
 from synth_training.config import TrainConfig
+from synth_training.seen_motions import SeenMotions
 from synth_training.task import Task
 
 FORMAT_VERSION = 1

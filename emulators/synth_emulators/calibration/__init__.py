@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from synth_core.drawing.figures import write_figure
+from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.errors import SynthError
 from synth_core.events import join_events
-from synth_core.figures import write_figure
 from synth_core.files import refuse_to_replace, written_atomically
-from synth_core.signature import refuse_to_replace_foreign
+from synth_core.formats.events import Recording, as_recording, open_stream
+from synth_core.formats.recorded_frames import RecordedFrame, recorded_frames
 from synth_emulators.calibration import noise
 from synth_emulators.calibration.plot import comparison
 from synth_emulators.calibration.thresholds import thresholds
 from synth_emulators.config import SENSOR_PRESETS, make_emulation_config
 from synth_emulators.emulation import Emulation
-from synth_emulators.formats import Recording, as_recording, open_stream
-from synth_emulators.recorded_frames import RecordedFrame, recorded_frames
 
 PRESET = "davis346"  # gives whatever cannot be estimated
 _MOST_EVENTS, _FEWEST_EVENTS, _MOST_FRAME_PIXELS, _LONGEST_S = 20_000_000, 100, 30_000_000, 60.0

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.ndimage
 import scipy.stats
 
-from synth_emulators.formats import Recording
+from synth_core.formats.events import Recording
 
 _BLOCK_PX = 8
 _WINDOW_US = 250_000

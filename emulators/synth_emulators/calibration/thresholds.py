@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from synth_core.formats.recorded_frames import RecordedFrame
 from synth_emulators.calibration.noise import PixelTracks
-from synth_emulators.recorded_frames import RecordedFrame
 
 _DARK_LEVELS = (0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.04)
 _SETTLING_US = 8000

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from synth_core.clip import Clip
+from synth_core.joints import MIRRORED, PARENTS
 from synth_motions.body import BodyModel
-from synth_motions.joints import MIRRORED, PARENTS
 from synth_training.task import Batch
 
 POSE_FIELDS = {"betas", "pose", "joints3d", "T_camera_world"}

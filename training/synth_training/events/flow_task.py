@@ -10,8 +10,8 @@ from torch import Tensor
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
-from synth_renderers.drawing import draw_flow
-from synth_renderers.flow_errors import flow_errors
+from synth_core.drawing.pictures import draw_flow
+from synth_core.metrics.flow import flow_errors
 from synth_training.events import flownet
 from synth_training.events.inputs import (
     CAMERA_FIELDS,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from synth_motions.joints import PARENTS
+from synth_core.joints import PARENTS
 from synth_training.backbones import conv_unit
 from synth_training.events.body_layer import BodyLayer
 from synth_training.events.inputs import sample_at

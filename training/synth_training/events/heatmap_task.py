@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
+from synth_core.joints import MIRRORED
+from synth_core.metrics.pose import joint_errors
 from synth_emulators.representations import count_frames
-from synth_motions.joints import MIRRORED
-from synth_motions.pose_errors import joint_errors
 from synth_training.backbones import channels_last
 from synth_training.events.flow_task import SMALL_INPUT, FlowNetUser, WithFlowNet
 from synth_training.events.heatmaps import gaussians, peaks, placement_loss

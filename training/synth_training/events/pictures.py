@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from synth_core.backend import to_numpy
-from synth_renderers.drawing import caption, draw_bones, enlarged, gray_to_rgb
+from synth_core.drawing.pictures import caption, draw_bones, enlarged, gray_to_rgb
 
 _PANEL_PX = 384
 

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from synth_core.backend import to_numpy
-from synth_motions.pose_errors import joint_errors, vertex_errors
+from synth_core.metrics.pose import joint_errors, vertex_errors
 from synth_training.events.body_layer import BodyLayer
 from synth_training.task import full_precision
 

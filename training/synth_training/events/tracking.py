@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from synth_core.backend import to_numpy
+from synth_core.drawing.video import write_video
 from synth_core.errors import SynthError
 from synth_core.events import join_events, sorted_by_time
 from synth_core.files import written_atomically
-from synth_core.video import write_video
 from synth_emulators.representations import binary_bins
 from synth_motions.body import BodyModel
 from synth_training.events.inputs import EventInputConfig, View

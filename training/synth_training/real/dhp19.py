@@ -11,8 +11,8 @@ import numpy as np
 import scipy.linalg
 
 from synth_core.errors import SynthError
+from synth_core.joints import JOINT
 from synth_motions.body_files import load_body_model
-from synth_motions.joints import JOINT
 from synth_training.data import Split
 from synth_training.events.inputs import CAMERA_FIELDS, FramedClip
 

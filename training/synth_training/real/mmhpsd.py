@@ -10,8 +10,8 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.folders import EXPORT
-from synth_core.images import read_gray_image, read_image
-from synth_emulators.formats.mmhpsd_layout import (
+from synth_core.formats.images import read_gray_image, read_image
+from synth_core.formats.mmhpsd_layout import (
     BINS,
     FPS,
     INTERVALS,
@@ -22,9 +22,9 @@ from synth_emulators.formats.mmhpsd_layout import (
     gray_path,
     pose_path,
 )
+from synth_core.formats.safe_pickle import load_joblib_arrays
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
 from synth_motions.body_files import OPEN_BODY_NAME, load_body_model
-from synth_motions.safe_pickle import load_joblib_arrays
 from synth_training.data import Split
 from synth_training.events.body_layer import POSE_FIELDS
 from synth_training.events.inputs import CAMERA_FIELDS, FramedClip

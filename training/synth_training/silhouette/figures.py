@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from synth_core.figures import write_figure
-from synth_renderers.drawing import caption, write_picture
+from synth_core.drawing.figures import write_figure
+from synth_core.drawing.pictures import caption, write_picture
 from synth_training.runs import CURVES_FILE, Run
 from synth_training.silhouette.task import SilhouetteTask
 from synth_training.task import Batch

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from synth_motions.joints import JOINT_NAMES, LIMB_STARTS, MIRRORED
+from synth_core.joints import JOINT_NAMES, LIMB_STARTS, MIRRORED
 from synth_motions.rotations import unit
 
 _LIMBS = [JOINT_NAMES[joint] for joint in LIMB_STARTS]

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from synth_emulators.footage import open_footage
+from synth_core.formats.footage import open_footage
 from synth_emulators.transfer import type_name
 
 log = logging.getLogger("synth")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from synth_core.drawing.pictures import draw_bones, enlarged, gray_to_rgb
+from synth_core.drawing.video import write_video
 from synth_core.files import written_atomically
-from synth_core.video import write_video
-from synth_motions.joints import JOINT_NAMES
-from synth_renderers.drawing import draw_bones, enlarged, gray_to_rgb
+from synth_core.joints import JOINT_NAMES
 from synth_training.geometry import Lens
 from synth_training.silhouette.labels import CAMERA_NAMES, POSE_NAMES
 from synth_training.silhouette.masks import TimedMask

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
+from synth_core.drawing.pictures import draw_bones, enlarged, gray_to_rgb
+from synth_core.joints import JOINT, LIMB_ENDS, LIMB_STARTS, PARENTS, limb_vectors
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel, smpl_to_rotations
-from synth_motions.joints import JOINT, LIMB_ENDS, LIMB_STARTS, PARENTS, limb_vectors
 from synth_motions.rotations import unit
-from synth_renderers.drawing import draw_bones, enlarged, gray_to_rgb
 from synth_training.geometry import project
 from synth_training.silhouette.labels import CAMERA_OUTPUTS, POSE_OUTPUTS, PoseAndCamera, errors
 from synth_training.silhouette.network import SilhouetteConfig, SilhouetteNet

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from synth_core.errors import SynthError
-from synth_core.images import list_images, read_gray_image
-from synth_emulators.formats.vendor import read_aedat_frames
+from synth_core.formats.events.vendor import read_aedat_frames
+from synth_core.formats.images import list_images, read_gray_image
 
 _BLOCK_PIXELS = 1 << 22
 

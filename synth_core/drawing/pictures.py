@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from synth_core.drawing.signature import SIGNATURE
 from synth_core.files import written_atomically
-from synth_core.signature import SIGNATURE
-from synth_motions.joints import JOINT_NAMES, PARENTS
+from synth_core.joints import JOINT_NAMES, PARENTS
 
 _SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 190, 255)}
 _SUBPIXEL_BITS = 4

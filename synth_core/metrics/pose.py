@@ -5,7 +5,7 @@ Plain names are the code's, and `_paper` marks the text's. Points are (..., P, 3
 
 import numpy as np
 
-from synth_motions.joints import HIPS, JOINT
+from synth_core.joints import HIPS, JOINT
 
 
 def _mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from synth_core.metrics.pose import joint_errors, vertex_errors
 from synth_motions.body_files import load_body_model
-from synth_motions.pose_errors import joint_errors, vertex_errors
 
 BODY = load_body_model().shaped(np.zeros(10))
 TRUE, TURN = BODY.joints, Rotation.from_rotvec([0.3, -1, 0.5])

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from synth_core.events import field_names, make_events
-from synth_emulators.formats.stream import EventStream
+from synth_core.formats.events.stream import EventStream
 
 _LINES_AT_ONCE = 1 << 16
 _SEPARATORS = str.maketrans(",;\"'", "    ")

@@ -13,8 +13,8 @@ import numpy as np
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, Events, events_to_host, field_names, join_events, make_events, sorted_by_time
 from synth_core.files import refuse_to_replace, written_atomically
-from synth_emulators.formats import dsec, evt3, npz, text, vendor
-from synth_emulators.formats.stream import EventStream
+from synth_core.formats.events import dsec, evt3, npz, text, vendor
+from synth_core.formats.events.stream import EventStream
 
 _FORMATS = {".h5": dsec, ".hdf5": dsec, ".npz": npz, ".txt": text, ".csv": text, ".aedat4": vendor, ".raw": evt3}
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)

@@ -15,9 +15,9 @@ from synth_core.clip import PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.files import DiskFullError, written_atomically
-from synth_core.hdf5 import read_rows, write_compressed
-from synth_emulators.formats.dsec import read_event_group, write_event_group
-from synth_emulators.formats.stream import EventStream
+from synth_core.formats.events.dsec import read_event_group, write_event_group
+from synth_core.formats.events.stream import EventStream
+from synth_core.formats.hdf5 import read_rows, write_compressed
 
 FORMAT_VERSION = 1
 _IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts")

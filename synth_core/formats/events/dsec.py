@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 from synth_core.events import join_events, make_events
-from synth_core.hdf5 import FILTERS, DeferredErrorFile, read_rows, write_chunks
-from synth_emulators.formats.stream import READ_EVENTS, EventStream
+from synth_core.formats.events.stream import READ_EVENTS, EventStream
+from synth_core.formats.hdf5 import FILTERS, DeferredErrorFile, read_rows, write_chunks
 
 _CHUNK_EVENTS = 1 << 16
 _STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}

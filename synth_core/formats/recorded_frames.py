@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from synth_core.color import srgb_to_linear
-from synth_emulators.formats.vendor import read_aedat_frames
+from synth_core.formats.events.vendor import read_aedat_frames
 
 
 class RecordedFrame(NamedTuple):

@@ -7,8 +7,8 @@ from pathlib import Path
 import av
 import numpy as np
 
+from synth_core.drawing.signature import SIGNATURE
 from synth_core.files import written_atomically
-from synth_core.signature import SIGNATURE
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from synth_core.drawing.signature import SIGNATURE
 from synth_core.files import written_atomically
-from synth_core.signature import SIGNATURE
 
 
 def _drawable(text: str) -> str:

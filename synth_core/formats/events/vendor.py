@@ -11,7 +11,7 @@ import numpy as np
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, field_names, make_events
 from synth_core.files import raise_if_no_room
-from synth_emulators.formats.stream import EventStream
+from synth_core.formats.events.stream import EventStream
 
 EVT3_SIDE = 2048
 _PACKET_EVENTS = 1 << 16

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from synth_core.events import LABELLED_EVENT_DTYPE, field_names, make_events
-from synth_emulators.formats.stream import READ_EVENTS, EventStream
+from synth_core.formats.events.stream import READ_EVENTS, EventStream
 
 
 def write(path: Path, stream: EventStream) -> None:

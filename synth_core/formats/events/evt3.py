@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from synth_core.errors import SynthError
-from synth_emulators.formats import vendor
-from synth_emulators.formats.stream import EventStream
+from synth_core.formats.events import vendor
+from synth_core.formats.events.stream import EventStream
 
 _ROW, _COLUMN, _TIME_LOW, _TIME_HIGH = 0x0000, 0x2000, 0x6000, 0x8000
 _LATEST_US = 24 * 3600 * 1_000_000

@@ -1,0 +1,1 @@
+"""Pictures, videos and plots, for people to look at."""

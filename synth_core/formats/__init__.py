@@ -1,0 +1,1 @@
+"""Reading and writing files: clips, events, footage, images, tables and pickled arrays."""

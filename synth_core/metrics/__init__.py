@@ -1,0 +1,1 @@
+"""How far a predicted pose or flow is from the true one."""
