@@ -25,6 +25,7 @@ CONFIG = {
     "camera.distortion": -0.08,
     "scene.occluders": 1,
     "camera.fill": 1,
+    "motion.include": "procedural_box_05",
 }
 TINY = {"clip.width": 24, "clip.height": 20, "clip.frames": 2, "render.rate_hz": 15}
 

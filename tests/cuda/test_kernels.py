@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from synth_core.backend import gpu_count
+from synth_core.devices import gpu_count
 
 
 def check(name, simulated):
