@@ -9,6 +9,7 @@ import scipy.sparse
 
 from synth_core.joints import PARENTS
 from synth_motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
+from synth_motions.skinning import chain_rotations, place_joints
 
 SHAPE_COMPONENTS = 10
 POSE_FEATURES = 207
@@ -75,12 +76,8 @@ class Poses:
 
 
 def pose_body(body: Body, rotations: np.ndarray, pelvis: np.ndarray) -> Poses:
-    bones = (rotations[:, PARENTS[1:]] @ (body.joints[1:] - body.joints[PARENTS[1:]])[..., None])[..., 0]
-    joints = np.empty((len(rotations), len(PARENTS), 3))
-    joints[:, 0] = pelvis
-    for joint in range(1, len(PARENTS)):
-        joints[:, joint] = joints[:, PARENTS[joint]] + bones[:, joint - 1]
-    return Poses(rotations, joints)
+    """The body with its parts turned by `rotations`, and its pelvis at `pelvis`."""
+    return Poses(rotations, place_joints(body.joints, rotations, pelvis))
 
 
 def poses_to_smpl(body: Body, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
@@ -93,9 +90,7 @@ def smpl_to_rotations(pose: np.ndarray) -> np.ndarray:
     """Axis-angle (N, 24, 3) to each part's rotation in the world."""
     angle = np.linalg.norm(pose.astype(float), axis=-1, keepdims=True)
     rotations = quat_to_matrix(np.concatenate([pose * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)], -1))
-    for joint in range(1, len(PARENTS)):
-        rotations[:, joint] = rotations[:, PARENTS[joint]] @ rotations[:, joint]
-    return rotations
+    return chain_rotations(rotations)
 
 
 def smpl_to_poses(body: Body, pose: np.ndarray, transl: np.ndarray) -> Poses:

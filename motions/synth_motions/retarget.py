@@ -12,6 +12,7 @@ from synth_motions.body import Body, BodyModel, Poses, pose_body
 from synth_motions.library import Excerpt
 from synth_motions.motion import Motion
 from synth_motions.rotations import quat_to_matrix, shortest_arc
+from synth_motions.skinning import skin_points
 
 _SPLINE_MARGIN_FRAMES = 12
 _FLOOR_PROBES = 96
@@ -74,10 +75,11 @@ def _floor_height_m(body: Body, motion: Motion, corrections: np.ndarray) -> floa
     frames = kept[np.linspace(0, len(kept) - 1, _FLOOR_PROBES).astype(int)]
     rotations = quat_to_matrix(motion.quats[frames]) @ corrections
     poses = _stand_on_hips(body, rotations, motion.hips[frames] * leg_length(body.joints))
-    soles = body.vertices[_sole_vertices(body.model)] - body.joints[ANKLES, None]
-    soles_y = np.einsum("nfk,fsk->nfs", rotations[:, ANKLES, 1], soles) + poses.joints[:, ANKLES, 1, None]
+    soles = body.vertices[_sole_vertices(body.model).ravel()]
+    on_ankles = np.eye(len(JOINT))[np.repeat(ANKLES, len(soles) // 2)]
+    soles_y = skin_points(soles, on_ankles, body.joints, rotations, poses.joints)[..., 1]
     above_feet = np.delete(poses.joints[..., 1], [JOINT["left_foot"], JOINT["right_foot"]], axis=1)
-    lowest = np.sort(np.minimum(soles_y.min((1, 2)), above_feet.min(1) - _FLESH_M))
+    lowest = np.sort(np.minimum(soles_y.min(1), above_feet.min(1) - _FLESH_M))
     return float(min(lowest[_FLOOR_PROBES // 5], lowest[1] + _DEEPEST_SINK_M))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from synth_core.backend import Backend, Buffer
 from synth_motions.body import Poses
+from synth_motions.skinning import skin_points
 from synth_renderers.cameras import Views
 from synth_renderers.kernels import cpu
 from synth_renderers.kernels.optics import Warp
@@ -105,9 +106,8 @@ def needed_rates_hz(scene: Scene, edges_s: np.ndarray, step_px: float) -> np.nda
     camera, poses, body = scene.camera, scene.performance.poses(t_s), scene.performance.body
     views = camera.pinhole().views(t_s)
     vertices = slice(None, None, max(1, len(body.vertices) // 300))
-    parts = body.model.parts[vertices]
-    skin = np.einsum("npab,pb->nap", poses.rotations[:, parts], body.vertices[vertices] - body.joints[parts])
-    skin += poses.joints[:, parts].swapaxes(1, 2)
+    rigid_weights = np.eye(len(body.joints))[body.model.parts[vertices]]
+    skin = skin_points(body.vertices[vertices], rigid_weights, body.joints, poses.rotations, poses.joints).mT
     room = _room_points(scene, views[::steps])
     on_faces = np.stack(np.broadcast_arrays(1.0, _GRID, _GRID[:, None]), -1).reshape(-1, 3)
     props = (on_faces @ box_rectangles(scene.boxes)[6:]).reshape(-1, 3).T
