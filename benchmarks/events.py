@@ -9,8 +9,8 @@ import numpy as np
 import synth
 from benchmarks.measure import Keys, command, report, seconds, unused
 from benchmarks.peers import standard_frames, standard_sample
-from synth_core.backend import get_backend
 from synth_core.color import linear_to_srgb
+from synth_core.devices import get_backend
 from synth_core.drawing.video import write_video
 
 

@@ -19,8 +19,9 @@ import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
 from synth.config import make_config
 from synth.sampling.scenes import Sample, SceneSampler
-from synth_core.backend import CPU, get_backend
+from synth_core.backend import CPU
 from synth_core.color import linear_to_srgb
+from synth_core.devices import get_backend
 from synth_emulators.v2e_adapter import open_v2e
 from synth_motions.body import poses_to_smpl
 from synth_renderers.filming import film, open_renderer

@@ -9,26 +9,29 @@ import torch
 import synth
 from benchmarks.measure import Keys, report, seconds, unused
 from synth_motions.body_files import load_body_model
-from synth_training.data import collate, raised
-from synth_training.runs import TASKS, make_run_config, task_class
+from synth_training.data import collate, on_device
+from synth_training.models import build_model, make_run_config, model_names, recipe_of
+from synth_training.recipe import Randomness
 
 _BATCH_CLIPS = 2
 
 
-def _time_task(name: str, size: str, keys: Keys, data: Path) -> None:
-    kind, device, rng = task_class(name), keys["device"], np.random.default_rng(0)
-    task = kind(make_run_config(kind, kind.sizes[size]).model, fresh=False).to(device).train()
-    task.use_body(load_body_model())
-    clips, stream = synth.open(data, fields=task.needs(True) | task.wants()), iter(synth.stream(keys))
-    optimiser = torch.optim.AdamW([parameter for parameter in task.parameters() if parameter.requires_grad], 1e-5)
+def _time_model(name: str, size: str, keys: Keys, data: Path) -> None:
+    recipe, device = recipe_of(name), torch.device(keys["device"])
+    config, randomness = make_run_config(recipe, recipe.sizes[size]).model, Randomness(np.random.default_rng(0), False)
+    model, fields = build_model(recipe, config).to(device).train(), recipe.fields(config)
+    model.use_body(load_body_model())
+    clips = synth.open(data, fields=fields.needed | fields.needed_to_train | fields.optional)
+    stream = iter(synth.stream(keys))
+    optimiser = torch.optim.AdamW([parameter for parameter in model.parameters() if parameter.requires_grad], 1e-5)
 
     def batch_of(source: object) -> dict[str, torch.Tensor]:
-        examples = [task.example(clip, rng) for clip in itertools.islice(source, _BATCH_CLIPS)]
-        return {key: value.to(device) for key, value in raised(collate(examples)).items()}
+        examples = [recipe.example(config, clip, randomness) for clip in itertools.islice(source, _BATCH_CLIPS)]
+        return on_device(collate(examples), device)
 
     def step(batch: dict[str, torch.Tensor]) -> float:
         optimiser.zero_grad()
-        (loss := sum(task.losses(batch).values())).backward()
+        (loss := sum(recipe.losses(model, batch).values())).backward()
         optimiser.step()
         return loss.item()
 
@@ -39,8 +42,8 @@ def _time_task(name: str, size: str, keys: Keys, data: Path) -> None:
 
 def run(keys: Keys, folder: Path) -> None:
     report("milliseconds a clip", "step", "load from disk", "make in a stream")
-    for name in TASKS:
+    for name in model_names():
         own = keys | {"preset": "silhouette" if name == "silhouette" else "default", "n": _BATCH_CLIPS, "n_test": 0}
         data = synth.generate(own | {"workers": 1}, unused(folder))
         for size in ("small", "paper"):
-            _time_task(name, size, own, data)
+            _time_model(name, size, own, data)

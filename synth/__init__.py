@@ -1,4 +1,4 @@
-"""Training data for 3D human pose estimation with event cameras.
+"""Training data for 3D human pose estimation with event cameras. docs/api.md describes each name.
 
 Everything is imported on first use, so that `import synth` and `synth --help` are instant.
 """
@@ -6,49 +6,43 @@ Everything is imported on first use, so that `import synth` and `synth --help` a
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from synth.release import __version__
 from synth_core.errors import SynthError
 
 if TYPE_CHECKING:
-    from synth.api import generate, open, stream, sweep
+    from synth.api.datasets import generate, open, stream
+    from synth.api.models import evaluate, load, predict, sweep, train
     from synth.config import Config
+    from synth.plugins import Plugins
     from synth_core.clip import Clip
     from synth_core.formats.events import read_events, write_events
+    from synth_core.joints import JOINT_NAMES, PARENTS
+    from synth_core.metrics.flow import flow_errors
+    from synth_core.metrics.pose import joint_errors, vertex_errors
     from synth_emulators.emulation import emulate, emulate_blocks
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
 
-__all__ = [
-    "Clip",
-    "Config",
-    "SynthError",
-    "binary_bins",
-    "count_frames",
-    "emulate",
-    "emulate_blocks",
-    "generate",
-    "open",
-    "read_events",
-    "stream",
-    "sweep",
-    "time_surfaces",
-    "voxel_grids",
-    "write_events",
-]
-
-_MODULES = {
-    "synth.api": ("generate", "open", "stream", "sweep"),
-    "synth.config": ("Config",),
-    "synth_core.clip": ("Clip",),
-    "emulators.emulation": ("emulate", "emulate_blocks"),
-    "emulators.formats": ("read_events", "write_events"),
-    "emulators.representations": ("binary_bins", "count_frames", "time_surfaces", "voxel_grids"),
+_NAMES_BY_MODULE = {
+    "synth.api.datasets": ["generate", "open", "stream"],
+    "synth.api.models": ["evaluate", "load", "predict", "sweep", "train"],
+    "synth.config": ["Config"],
+    "synth.plugins": ["Plugins"],
+    "synth_core.clip": ["Clip"],
+    "synth_core.formats.events": ["read_events", "write_events"],
+    "synth_core.joints": ["JOINT_NAMES", "PARENTS"],
+    "synth_core.metrics.flow": ["flow_errors"],
+    "synth_core.metrics.pose": ["joint_errors", "vertex_errors"],
+    "synth_emulators.emulation": ["emulate", "emulate_blocks"],
+    "synth_emulators.representations": ["binary_bins", "count_frames", "time_surfaces", "voxel_grids"],
 }
+_MODULE_OF_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = ["SynthError", "__version__", *_MODULE_OF_NAME]
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(importlib.import_module(module), name)
-    raise AttributeError(f"module 'synth' has no attribute {name!r}")
+    if name not in _MODULE_OF_NAME:
+        raise AttributeError(f"module 'synth' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULE_OF_NAME[name]), name)
 
 
 def __dir__() -> list[str]:

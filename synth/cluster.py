@@ -11,8 +11,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from synth.config import Config
 from synth.release import GENERATOR_VERSION
-from synth.workers import WORKERS_PER_GPU, WorkerFactory, one_thread
+from synth.workers import WORKERS_PER_GPU, Machine, WorkerFactory, one_thread
+from synth_core.devices import resolve_device
 from synth_core.errors import SynthError
 
 _RETRIES = 5
@@ -102,3 +104,13 @@ def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]
     finally:
         if ours:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def open_workers(config: Config) -> Iterator[Machine | Cluster]:
+    """This machine's processes, or the Ray cluster that the config names."""
+    if config.ray is None:
+        yield Machine(resolve_device(config.device), config.workers)
+    else:
+        with connect(config.ray, config.device, config.workers) as cluster:
+            yield cluster

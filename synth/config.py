@@ -4,17 +4,18 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from synth_core.overrides import merged, read_toml, validated, with_preset
+from synth_core.overrides import merged, read_config_file, validated, with_preset
 from synth_core.settings import Settings, Share, Span, within
 from synth_emulators.config import SensorConfig
 from synth_motions.config import MotionConfig, SplitConfig
 
 PathName = Literal["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]
+OUTPUTS = set(get_args(Output))
 Count = Annotated[Span, within(0, 64)]
 Preset = Literal["default", "silhouette", "mmhpsd", "standard"]
 
@@ -201,10 +202,10 @@ def without_shorthands(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_layer(config: ConfigLike) -> Mapping[str, Any]:
-    """From a `Config`, a dict with nested or dotted keys, or a TOML file."""
+    """The keys in a `Config`, a dict with nested or dotted keys, a TOML file or a dataset's `dataset.json`."""
     if isinstance(config, Config):
         return config.model_dump(exclude_unset=True)
-    return read_toml(Path(config)) if isinstance(config, str | os.PathLike) else config or {}
+    return read_config_file(Path(config)) if isinstance(config, str | os.PathLike) else config or {}
 
 
 def make_config(*layers: ConfigLike) -> Config:

@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
+from synth.cluster import open_workers
 from synth.config import Config, make_config
 from synth.dataset.disk_space import check_disk_space
-from synth.dataset.manifest import SPLITS, Manifest, missing_clips, remove_scraps, start_or_join
+from synth.dataset.manifest import SPLITS, Manifest, check_remake, missing_clips, remove_scraps, start_or_join
 from synth.pipeline import check_expected_events, make_clip
+from synth.plugins import Plugins
 from synth.release import GENERATOR_VERSION
 from synth.sampling.scenes import SceneSampler
-from synth.workers import open_workers
-from synth_core.backend import get_backend
+from synth_core.devices import get_backend
 from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth_core.overrides import merged
+from synth_core.progress import progress_bar
 from synth_motions.library import MotionLibrary, Screening, report_screenings
 from synth_motions.sources import Source
 from synth_renderers.filming import check_renderer
@@ -51,6 +51,7 @@ def with_absolute_paths(config: Config) -> Config:
 
 def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manifest:
     config, sides = with_absolute_paths(sampler.config), sampler.library.sides
+    plugins = sampler.plugins.describe()
     images = [(Path(image).name, Path(image).stat().st_size) for image in sampler.images]
     camera_path = Path(config.camera.file).read_bytes() if config.camera.file else None
     return {
@@ -62,11 +63,13 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
         "body_model": {"name": sampler.model.name, "sha256": sampler.model.digest},
         "motions_sha256": _sha256((source.id, source.size_bytes) for split in SPLITS for source in sides[split]),
         "other_inputs_sha256": _sha256([*images, camera_path]),
+        "plugins": list(plugins),
+        "plugins_sha256": _sha256(plugins.items()) if plugins else None,
         "motions": {split: [source.id for source in sides[split]] for split in SPLITS},
     }
 
 
-def open_sampler(config: Config, library: MotionLibrary | None = None) -> SceneSampler:
+def open_sampler(config: Config, library: MotionLibrary | None = None, plugins: Plugins = Plugins()) -> SceneSampler:
     """Raises for anything that the config needs and cannot have, before a folder is touched."""
     check_expected_events(config)
     if config.clip.makes("gray") or config.clip.makes("events"):
@@ -75,11 +78,12 @@ def open_sampler(config: Config, library: MotionLibrary | None = None) -> SceneS
         from synth_emulators.v2e_adapter import check_v2e
 
         check_v2e(dict(config.sensor))
-    return SceneSampler(config, library)
+    return SceneSampler(config, library, plugins)
 
 
-def generate(config: Config, folder: Path) -> None:
-    sampler = open_sampler(config)
+def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path | None = None) -> None:
+    """Make the clips that a folder lacks. `config_file` is where the config came from, if anywhere."""
+    sampler = open_sampler(config, plugins=plugins)
     n_test = round(config.n * _TEST_CLIPS_PER_TRAINING_CLIP) if config.n_test is None else config.n_test
     if not sampler.library.sides["test"]:
         log.warning("The motions cannot be split, as all usable ones fall on one side: making training clips only.")
@@ -93,7 +97,10 @@ def generate(config: Config, folder: Path) -> None:
 
     with open_workers(config) as workers:
         check_disk_space(config, folder, len(lacking(counts := {"train": config.n, "test": n_test})) // shards)
-        counts = start_or_join(folder, describe(sampler, workers.device, counts))["clips"]
+        manifest = describe(sampler, workers.device, counts)
+        if config_file:
+            check_remake(config_file, manifest)
+        counts = start_or_join(folder, manifest)["clips"]
         make_clips(sampler, folder, workers, [job for job in lacking(counts) if job[1] % shards == shard])
     if left := len(lacking(counts)):
         log.info("This shard is done. %s still lacks %d clips of the others.", folder, left)
@@ -113,8 +120,10 @@ class _Done:
 class _ClipMaker:
     """With no folder, the files' contents go back to the caller."""
 
-    def __init__(self, config: Config, sides: dict[str, list[Source]], folder: Path | None, device: str) -> None:
-        self._sampler = SceneSampler(config, MotionLibrary(config.motion, config.clip.duration_s, sides))
+    def __init__(
+        self, config: Config, sides: dict[str, list[Source]], plugins: Plugins, folder: Path | None, device: str
+    ) -> None:
+        self._sampler = SceneSampler(config, MotionLibrary(config.motion, config.clip.duration_s, sides), plugins)
         self._folder, self._backend = folder, get_backend(device)
 
     def __call__(self, jobs: list[Job]) -> _Done:
@@ -138,10 +147,14 @@ def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job
     size = 1 if clip.makes("events") else _PIXELS_PER_TASK // (clip.width * clip.height * clip.frames)
     size = max(1, min(size, len(jobs) // workers.slots))
     factory = functools.partial(
-        _ClipMaker, config, sampler.library.sides, folder.absolute() if workers.shares_our_disk else None
+        _ClipMaker,
+        config,
+        sampler.library.sides,
+        sampler.plugins,
+        folder.absolute() if workers.shares_our_disk else None,
     )
     with (
-        tqdm(total=len(jobs), unit="clip", disable=None, smoothing=0.05) as progress,
+        progress_bar(total=len(jobs)) as progress,
         contextlib.closing(
             workers.run(factory, [jobs[first : first + size] for first in range(0, len(jobs), size)])
         ) as results,

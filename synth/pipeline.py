@@ -13,7 +13,8 @@ from synth_core.backend import Backend, Buffer, to_numpy
 from synth_core.clip import Clip
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
-from synth_core.events import Events, join_events, select_events
+from synth_core.events import Events, join_events
+from synth_emulators.custom import CustomEmulator
 from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
 from synth_emulators.limits import check_noise
 from synth_motions.body import poses_to_smpl
@@ -109,6 +110,13 @@ def _label_images(config: Config, scene: Scene, t_us: np.ndarray, backend: Backe
     return made
 
 
+def _open_emulator(config: Config, sample: Sample, backend: Backend) -> Emulator:
+    size = config.clip.height, config.clip.width
+    if sample.plugins.sensor_model:
+        return CustomEmulator(sample.plugins.sensor_model, sample.sensor["seed"], size, backend)
+    return open_emulator(config.emulator, sample.sensor, size, backend)
+
+
 def _film_clip(
     config: Config, samples: list[Sample], renderer: Renderer, t_us: np.ndarray, backend: Backend, fits: bool = False
 ) -> tuple[Buffer, list[Events]]:
@@ -127,7 +135,7 @@ def _film_clip(
             sharp = film(scene, renderer, backend, exposure_times(scene, t_us[label] / 1e6, sample.exposure_s)).mean(0)
         gray[label, :, shown] = backend.cast(linear_to_srgb(sharp[:, shown]) * 255 + 0.5, np.uint8)
 
-    emulators = [open_emulator(config.emulator, own.sensor, size, backend) for own in samples if clip.makes("events")]
+    emulators = [_open_emulator(config, own, backend) for own in samples if clip.makes("events")]
     moments_us = frame_times_us(scene, t_us, config.render.rate_hz, config.render.step_px) if emulators else t_us
     for own in samples:
         own.params["render"] = {"frames": len(moments_us)}
@@ -142,7 +150,7 @@ def _film_clip(
         share_of_limit = MOST_EVENTS_IN_A_CLIP * int(block_us[-1]) / int(t_us[-1])
         for number, (emulator, own) in enumerate(zip(emulators, samples)):
             emulator.budget.most_kept = MOST_EVENTS_IN_A_CLIP if fits else max(_EVENTS_ALWAYS_KEPT, share_of_limit)
-            coded = takes_code_values(config.emulator, own.sensor)
+            coded = not own.plugins.sensor_model and takes_code_values(config.emulator, own.sensor)
             parts[number].append(emulator.push(255 * linear_to_srgb(radiance) if coded else radiance, block_us))
         if any(emulator.budget.count > MOST_EVENTS_IN_A_CLIP for emulator in emulators):
             raise SynthError(
@@ -156,11 +164,7 @@ def _film_clip(
     def finished(emulator: Emulator, blocks: list[Events]) -> Events:
         events = join_events([*blocks, emulator.finish()])
         # Latency can stamp an event after the last label time, which belongs to no interval.
-        events = select_events(events, slice(int((events["t"] <= int(t_us[-1])).sum())))
-        return (
-            select_events(events, (events["x"] >= shown.start) & (events["x"] < shown.stop))
-            if clip.blank_columns
-            else events
-        )
+        events = events[: int((events["t"] <= int(t_us[-1])).sum())]
+        return events[(events["x"] >= shown.start) & (events["x"] < shown.stop)] if clip.blank_columns else events
 
     return gray if clip.makes("gray") else None, list(map(finished, emulators, parts)) or [None] * len(samples)

@@ -8,16 +8,17 @@ from typing import Any
 
 import h5py
 import numpy as np
-from tqdm import tqdm
 
+from synth.cluster import open_workers
 from synth.config import Config, make_config
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
 from synth.generation import Job, describe, make_clips, open_sampler
-from synth.workers import Machine, open_workers
-from synth_core.backend import gpu_count
+from synth.workers import Machine
 from synth_core.clip import Clip
+from synth_core.devices import gpu_count
 from synth_core.errors import SynthError
 from synth_core.formats.clip_files import clip_path, is_intact, read_clip
+from synth_core.progress import progress_bar
 from synth_motions.body import BodyModel, smpl_to_poses
 from synth_renderers.cameras import views_of_clip
 
@@ -100,7 +101,7 @@ def _find_problems(folder: Path, manifest: Manifest, jobs: list[Job], config: Co
         log.warning("Not checking the joints against the body's parameters. %s", error)
     tasks = [jobs[first : first + _CLIPS_PER_TASK] for first in range(0, len(jobs), _CLIPS_PER_TASK)]
     problems: dict[Job, str] = {}
-    with tqdm(total=len(jobs), unit="clip", disable=None) as progress:
+    with progress_bar(total=len(jobs)) as progress:
         for checked in Machine("cpu", config.workers).run(
             functools.partial(_checker, folder.absolute(), manifest, body), tasks
         ):

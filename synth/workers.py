@@ -3,9 +3,6 @@
 import contextlib
 import itertools
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
@@ -16,9 +13,9 @@ import loky
 from loky.backend.context import get_context
 from threadpoolctl import threadpool_limits
 
-from synth.config import Config
-from synth_core.backend import gpu_count, resolve_device
+from synth_core.devices import gpu_count
 from synth_core.errors import SynthError
+from synth_core.processes import end_with_parent
 
 WORKERS_PER_GPU = 8
 # Given a device, makes the function that does a task. It is pickled, and called once in each process.
@@ -43,14 +40,7 @@ _worker_lifetime = contextlib.ExitStack()
 
 def _start_worker(factory: WorkerFactory, devices: "loky.Queue", parent: int) -> None:
     global _work
-
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C, and ends us.
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    end_with_parent(parent)
     _worker_lifetime.enter_context(one_thread())
     devices.put(device := devices.get())
     _work = factory(device)
@@ -99,15 +89,3 @@ class Machine:
             ) from None
         finally:
             pool.shutdown(kill_workers=True)
-
-
-@contextlib.contextmanager
-def open_workers(config: Config) -> Iterator[Any]:
-    """A `Machine`, or a `Cluster`, which has the same members."""
-    if config.ray is None:
-        yield Machine(resolve_device(config.device), config.workers)
-        return
-    from synth.cluster import connect
-
-    with connect(config.ray, config.device, config.workers) as cluster:
-        yield cluster

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from synth_core.backend import Buffer
-from synth_core.events import Events
+from synth_core.backend import Buffer, to_numpy
+from synth_core.events import Events, events_to_host, events_to_torch
+from synth_core.projection import Lens
 
 
 def _stored_at(path: str) -> Any:
@@ -14,14 +15,17 @@ def _stored_at(path: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A field that was not made, or not asked for, is None. `clip["body/pose"]` finds one by its name in the file."""
+    """One clip, or a batch of them, with its inputs and labels.
+
+    A field that was not made, or not asked for, is None. `clip["body/pose"]` finds one by its name in the file.
+    """
 
     width: int
     height: int
-    motion: str
-    motion_start_s: float
-    backend: str
-    params: dict[str, Any] = field(repr=False)
+    motion: str = ""
+    motion_start_s: float = 0.0
+    backend: str = ""
+    params: dict[str, Any] = field(default_factory=dict, repr=False)
     t_us: Buffer = _stored_at("t_us")
     gray: Buffer = _stored_at("gray")
     silhouette: Buffer = _stored_at("silhouette")
@@ -41,10 +45,34 @@ class Clip:
     boxes: Buffer = _stored_at("scene/boxes")
     events: Events = _stored_at("events")
 
-    def with_arrays(self, convert: Callable[[Buffer], Buffer]) -> "Clip":
-        """With each array that it has converted, but for the events."""
-        names = (name for name in PATH_OF_FIELD if name != "events" and self[name] is not None)
-        return replace(self, **{name: convert(self[name]) for name in names})
+    @property
+    def is_batch(self) -> bool:
+        """Whether it holds several clips, as a `DataLoader` gives them."""
+        return isinstance(self.motion, list)
+
+    def lens(self, frame: int) -> Lens:
+        """The camera's lens in one frame."""
+        return Lens(to_numpy(self.K[frame]).astype(float), to_numpy(self.distortion[frame]).astype(float))
+
+    def to(self, device: Any) -> "Clip":
+        """The same clip or batch as tensors on a torch device. With None, each stays where it is."""
+        import torch
+
+        return self._converted(lambda array: torch.as_tensor(array).to(device), lambda e: events_to_torch(e, device))
+
+    def numpy(self) -> "Clip":
+        """The same clip or batch as NumPy arrays."""
+        return self._converted(to_numpy, events_to_host)
+
+    def _converted(
+        self, convert_array: Callable[[Buffer], Buffer], convert_events: Callable[[Events], Events]
+    ) -> "Clip":
+        converted: dict[str, Any] = {}
+        for name in PATH_OF_FIELD:
+            value, convert = self[name], convert_events if name == "events" else convert_array
+            if value is not None:
+                converted[name] = list(map(convert, value)) if isinstance(value, list) else convert(value)
+        return replace(self, **converted)
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[FIELD_AT_PATH.get(name, name)]

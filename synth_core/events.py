@@ -1,6 +1,6 @@
 """Events in memory: tonic's field names and types, sorted by time.
 
-On the host they are one structured array. On a GPU they are a dict of tensors with the same names and types.
+In NumPy they are one structured array. In torch they are `EventTensors`, with the same names and types.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,25 @@ EVENT_DTYPE = np.dtype([("x", "<i2"), ("y", "<i2"), ("t", "<i8"), ("p", "?")])
 LABELLED_EVENT_DTYPE = np.dtype([*EVENT_DTYPE.descr, ("signal", "?")])
 
 
+class EventTensors(dict[str, Any]):
+    """Events as a dict of tensors. As with an array, its length counts events, and a slice or mask picks some."""
+
+    def __len__(self) -> int:
+        return len(self["t"])
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return super().__getitem__(key)
+        return EventTensors({name: column[key] for name, column in self.items()})
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return events_to_host(self)
+
+    def to(self, device: Any) -> "EventTensors":
+        """The same events on another device."""
+        return EventTensors({name: column.to(device) for name, column in self.items()})
+
+
 def field_names(events: Events) -> tuple[str, ...]:
     return tuple(events.dtype.names or ()) if isinstance(events, np.ndarray) else tuple(events)
 
@@ -25,7 +44,7 @@ def make_events(columns: Mapping[str, Any]) -> Events:
     if is_tensor(columns["t"]):
         import torch
 
-        return {name: columns[name].to(getattr(torch, dtype[name].name)) for name in names}
+        return EventTensors({name: columns[name].to(getattr(torch, dtype[name].name)) for name in names})
     events = np.empty(len(columns["t"]), dtype)
     for name in names:
         events[name] = columns[name]
@@ -36,8 +55,16 @@ def events_to_host(events: Events) -> np.ndarray:
     return events if isinstance(events, np.ndarray) else make_events({k: to_numpy(v) for k, v in events.items()})
 
 
-def select_events(events: Events, index: Any) -> Events:
-    return events[index] if isinstance(events, np.ndarray) else {name: column[index] for name, column in events.items()}
+def events_to_torch(events: Events, device: Any) -> EventTensors:
+    """Events as tensors on a device. With None, they stay where they are."""
+    import torch
+
+    columns = {name: events[name] for name in field_names(events)}
+    # A structured array's columns are strided in a way that torch cannot share.
+    tensors = {
+        name: column if is_tensor(column) else torch.from_numpy(column.copy()) for name, column in columns.items()
+    }
+    return EventTensors(tensors).to(device)
 
 
 def join_events(parts: Sequence[Events]) -> Events:
@@ -46,7 +73,7 @@ def join_events(parts: Sequence[Events]) -> Events:
         return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
     import torch
 
-    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    return EventTensors({name: torch.cat([part[name] for part in parts]) for name in parts[0]})
 
 
 def sorted_by_time(events: np.ndarray) -> np.ndarray:

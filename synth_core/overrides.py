@@ -1,6 +1,7 @@
 """Building a typed config from a file, flags and `--set` pairs, with errors that a user can act on."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from pydantic.fields import FieldInfo
 from synth_core.errors import SynthError
 
 Model = TypeVar("Model", bound=BaseModel)
+
+_MACHINE_KEYS = ("device", "workers", "shard", "ray")
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,11 +38,17 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_config_file(path: Path) -> dict[str, Any]:
+    """The keys in a TOML or JSON file. Of a dataset's manifest, those that say what its clips are."""
+    is_json = path.suffix.lower() == ".json"
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SynthError(f"Cannot read {path} as a TOML config in UTF-8: {error}") from None
+        text = path.read_text("utf-8-sig")
+        keys = dict(json.loads(text)) if is_json else tomllib.loads(text)
+        if "format_version" in keys:
+            keys = {key: value for key, value in keys["config"].items() if key not in _MACHINE_KEYS}
+    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise SynthError(f"Cannot read {path} as a {'JSON' if is_json else 'TOML'} config in UTF-8: {error}") from None
+    return keys
 
 
 def parse_value(text: str) -> Any:

@@ -3,32 +3,41 @@ import torch
 
 from synth_motions.body_files import load_body_model
 from synth_training.data import collate
-from synth_training.runs import make_run_config, task_class
+from synth_training.models import build_model, make_run_config, recipe_of
+from synth_training.recipe import Randomness
 
 TINY = {"side_px": 64, "flow_width": 4}
 
 
-def new_task(name, size="small", **model):
+def new_model(name, size="small", **keys):
     torch.manual_seed(0)
-    kind = task_class(name)
-    task = kind(make_run_config(kind, kind.sizes[size], {"model": model}).model, fresh=True)
-    task.use_body(load_body_model())
-    return task
+    recipe = recipe_of(name)
+    model = build_model(recipe, make_run_config(recipe, recipe.sizes[size], {"model": keys}).model)
+    model.use_body(load_body_model())
+    return model
 
 
-def overfit(task, clips, steps, learning_rate=3e-3):
+def batch_of(model, clips, seed=None):
+    """With a seed, the examples are augmented as in training."""
+    randomness = None if seed is None else Randomness(np.random.default_rng(seed), augments=True)
+    return collate([model.recipe.example(model.config, clip, randomness) for clip in clips])
+
+
+@torch.no_grad()
+def scores_of(model, clips):
+    return model.recipe.score(model.eval(), batch_of(model, clips), False)
+
+
+def overfit(model, clips, steps, learning_rate=3e-3):
     """The key metric of the model and of the trivial predictor, on the clips that it was fitted to."""
-    task.calibrate(clips)
-    batch = collate([task.example(clip, None) for clip in clips])
-    optimiser = torch.optim.Adam(
-        [parameter for parameter in task.parameters() if parameter.requires_grad], learning_rate
-    )
+    model.calibrate(clips)
+    batch = batch_of(model, clips)
+    optimiser = torch.optim.Adam([weights for weights in model.parameters() if weights.requires_grad], learning_rate)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps)
     for _ in range(steps):
         optimiser.zero_grad()
-        sum(task.train().losses(batch).values()).backward()
+        sum(model.recipe.losses(model.train(), batch).values()).backward()
         optimiser.step()
         schedule.step()
-    with torch.no_grad():
-        scores = task.eval().score(batch)
-    return [np.mean(scores[who][task.key_metric]) for who in ("model", "baseline")]
+    scores = scores_of(model, clips)
+    return [np.mean(scores[who][model.recipe.key_metrics[0]]) for who in ("model", "baseline")]

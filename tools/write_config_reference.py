@@ -11,7 +11,7 @@ from synth.config import PRESETS, Config
 from synth_core.overrides import flattened
 from synth_emulators.config import InputConfig, SensorConfig
 from synth_training.config import TrainConfig
-from synth_training.runs import TASKS, task_class
+from synth_training.models import CUSTOM, model_names, recipe_of
 
 _INTRODUCTION = """# Config
 
@@ -64,9 +64,10 @@ def reference() -> str:
             parts.append(_table(f"### {name}", f"{name}.", section, note))
     note = "It also takes `seed`, `device`, `emulator` and `sensor`, whose preset is `davis346` by default."
     parts += [_table("## emulate", "input.", InputConfig(), note), _table("## train", "train.", TrainConfig())]
-    for kind in map(task_class, TASKS):
+    for kind in map(recipe_of, model_names()):
         sizes = "\n".join(f"- `--size {size}` sets {_changes(values)}." for size, values in kind.sizes.items())
         parts.append(_table(f"### {kind.name}", "model.", kind.Config(), sizes))
+    parts.append(_table("### your own network", "model.", recipe_of(CUSTOM).Config()))
     return "\n".join(parts)
 
 

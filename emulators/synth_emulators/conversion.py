@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
@@ -15,6 +14,7 @@ from synth_core.formats.events import check_output, write_stream
 from synth_core.formats.events.stream import EventStream
 from synth_core.formats.footage import Footage, in_blocks, open_footage
 from synth_core.formats.tables import read_numbers
+from synth_core.progress import progress_bar
 from synth_emulators.config import EmulationConfig, InputConfig
 from synth_emulators.emulation import Emulation, TimedFrames, times_at_rate
 from synth_emulators.transfer import assumed_transfer, type_name
@@ -39,7 +39,7 @@ def _timed_blocks(
     source: Path, footage: Footage, fps: float | None, given_us: np.ndarray | None
 ) -> Iterator[TimedFrames]:
     done = 0
-    with tqdm(total=footage.count, unit="frame", disable=None) as progress:
+    with progress_bar(total=footage.count, unit="frame") as progress:
         for frames, own_us in in_blocks(footage):
             if given_us is not None:
                 if len(t_us := given_us[done : done + len(frames)]) < len(frames):

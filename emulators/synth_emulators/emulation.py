@@ -9,7 +9,8 @@ from typing import Any
 import loky
 import numpy as np
 
-from synth_core.backend import Buffer, get_backend, is_tensor, to_numpy
+from synth_core.backend import Buffer, is_tensor, to_numpy
+from synth_core.devices import get_backend
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
 from synth_core.events import Events, events_to_host, join_events

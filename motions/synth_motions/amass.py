@@ -6,10 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
+from synth_core.formats.npz_files import read_npz
 from synth_core.joints import PARENTS
 from synth_motions.frame_rates import is_claimed_rate
 from synth_motions.motion import Motion, screened_motion
-from synth_motions.npz_files import read_npz
 from synth_motions.rotations import chain, shortest_arc, stack_quats
 from synth_motions.skeleton import AXES
 

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from synth_core.errors import SynthError
+from synth_core.formats.npz_files import check_size, read_npz
 from synth_core.formats.safe_pickle import load_arrays_pickle, to_array
 from synth_core.joints import PARENTS
 from synth_core.portable_pickle import portable_pickle
 from synth_motions.body import POSE_FEATURES, SHAPE_COMPONENTS, BodyModel
-from synth_motions.npz_files import check_size, read_npz
 
 OPEN_BODY_NAME = "synth-open-body-1"
 OPEN_BODY_FILE = Path(__file__).parent / "assets" / "open_body.npz"

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from synth_core.errors import SynthError
-from synth_motions.npz_files import check_size
+from synth_core.formats.npz_files import check_size
 
 # zipfile raises RuntimeError for a member that is encrypted, or packed in a way that it lacks.
 READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)

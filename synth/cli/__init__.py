@@ -3,12 +3,13 @@
 import io
 import logging
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from synth.cli import datasets, events, models
+from synth.release import __version__
 from synth_core.errors import SynthError
 
 
@@ -35,6 +36,19 @@ for command in (
     *(models.train, models.evaluate, models.predict, models.sweep),
 ):
     app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"synth {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+import synth
 from synth.cli import options
-from synth.cli.options import given, layers
+from synth.cli.options import given, layers, settings
 
 
 def generate(
@@ -30,16 +31,11 @@ def generate(
     assignments: options.Assignments = None,
 ) -> None:
     """Make a dataset of clips: events, gray frames, silhouettes, flow and poses."""
-    from synth.config import make_config
-
     flags = given(
         motions=motions, n=n, n_test=n_test, seed=seed, preset=preset, body_model=body_model, shard=shard, ray=ray
     )
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
-    resolved = make_config(*layers(config, flags, assignments))
-    from synth import generation
-
-    generation.generate(resolved, out)
+    synth.generate(config, out, settings=settings(None, flags, assignments))
 
 
 def preview(

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import synth
 from synth.cli import options
-from synth.cli.options import given, layers
+from synth.cli.options import given, settings
 from synth_core.errors import SynthError
 
 
@@ -41,14 +42,19 @@ def train(
     """Train a model. --set takes `train.*` and `model.*`, and for a stream the keys of `generate`."""
     if stream == (data is not None):
         raise SynthError("Give either --data DIR or --stream. To use both, add --mix stream to --data.")
-    from synth.config import without_shorthands
-    from synth.learning.train import STREAM, Request, train
-    from synth_core.overrides import merged
-
     flags = given(motions=motions, preset=preset, sensor=sensor)
     flags |= {"train": given(max_minutes=max_minutes, seed=seed, device=device, workers=workers)}
-    settings = merged(*map(without_shorthands, layers(config, flags, assignments)))
-    train(Request(name, out, str(data.absolute()) if data else STREAM, mix, size, init, flownet, body_model, settings))
+    synth.train(
+        name,
+        data or "stream",
+        out,
+        settings(config, flags, assignments),
+        mix=mix,
+        size=size,
+        init=init,
+        flownet=flownet,
+        body_model=body_model,
+    )
 
 
 def evaluate(
@@ -66,9 +72,20 @@ def evaluate(
     device: options.Device = None,
 ) -> None:
     """Score a run beside the trivial predictor, and draw what it predicts."""
-    from synth.learning.evaluate import evaluate
+    from synth_training.evaluation import as_table
 
-    print(evaluate(run, data, out, n, compare or [], start_pose, body_model, device or "auto"))
+    out = out or (run if run.is_dir() else run.parent) / "evaluation.json"
+    scores = synth.evaluate(
+        run,
+        data,
+        out,
+        n=n,
+        compare=compare or (),
+        start_pose=start_pose,
+        body_model=body_model,
+        device=device or "auto",
+    )
+    print(as_table(scores))
 
 
 def predict(
@@ -90,12 +107,11 @@ def predict(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run a model on your own masks, video or event recording."""
-    from synth.learning.predict import Request, predict
+    from synth_training.prediction import OVERLAY_FILE
 
-    for path in predict(
-        Request(run, source, out, camera, fov, distortion, start, crop, size, body_model, device or "auto", overwrite)
-    ):
-        print(path)
+    flags = given(camera=camera, fov=fov, distortion=distortion, start=start, crop=crop, size=size)
+    print(synth.predict(run, source, out, **flags, **given(body_model=body_model, device=device), overwrite=overwrite))
+    print(out / OVERLAY_FILE)
 
 
 def sweep(
@@ -129,16 +145,13 @@ def sweep(
 ) -> None:
     """Score models in every cell of a grid of settings, on test motions, and write a report."""
     from synth.sweeps.grid import parse_axes
-    from synth.sweeps.models import callable_from_file, named
-    from synth.sweeps.running import run_sweep
+    from synth.sweeps.models import callable_from_file, with_unique_names
 
     flags = given(motions=motions, n=n, seed=seed, preset=preset, body_model=body_model, ray=ray)
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
+    axes = parse_axes(vary or [])
+    trained = [((run if run.is_dir() else run.parent).resolve().name, run) for run in runs or []]
+    models = with_unique_names([*trained, *map(callable_from_file, model or [])])
     shown = (labels or "").replace(",", " ").split()
-    axes, models = parse_axes(vary or []), [callable_from_file(spec, shown) for spec in model or []]
-    if runs:
-        from synth.learning.sweep_models import trained_model
-
-        models = [*map(trained_model, runs), *models]
     command = shlex.join(["synth", *sys.argv[1:]])
-    print(run_sweep(named(models), axes, layers(config, flags, assignments), out, keep, command))
+    print(synth.sweep(models, axes, settings(config, flags, assignments), out, keep, shown, command=command))

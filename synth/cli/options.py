@@ -8,7 +8,7 @@ from typer import Argument, Option
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set any config key, to a TOML value.")
 ]
-ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE.toml", help="Read config keys from a file.")]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Config keys in TOML, or a dataset.json.")]
 Seed = Annotated[int | None, Option(help="Seed of every random choice.  [default: 0]")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where to compute.  [default: auto]")]
 Sensor = Annotated[str | None, Option(metavar="NAME", help="A sensor preset, such as ideal, random, v2e or davis346.")]
@@ -32,6 +32,14 @@ def given(**flags: Any) -> dict[str, Any]:
 
 def layers(config: Path | None, flags: dict[str, Any], assignments: list[str] | None) -> list[dict[str, Any]]:
     """The config file, the flags and `--set`, of which the later wins."""
-    from synth_core.overrides import parse_assignments, read_toml
+    from synth_core.overrides import parse_assignments, read_config_file
 
-    return [read_toml(config) if config else {}, flags, parse_assignments(assignments or [])]
+    return [read_config_file(config) if config else {}, flags, parse_assignments(assignments or [])]
+
+
+def settings(config: Path | None, flags: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+    """Those layers, as one set of the keys of `generate` or `train`."""
+    from synth.config import without_shorthands
+    from synth_core.overrides import merged
+
+    return merged(*map(without_shorthands, layers(config, flags, assignments)))

@@ -1,5 +1,7 @@
 """`dataset.json`: what a dataset holds, and whether a run may add to it."""
 
+import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from synth_core.formats.clip_files import check_format_version, clip_path
 from synth_core.overrides import flattened
 from synth_motions.body import BodyModel
 from synth_motions.body_files import load_body_model
+
+log = logging.getLogger("synth")
 
 SPLITS = ("train", "test")
 # These say how much to make, or where things are. What the paths point to is compared by its hash.
@@ -30,6 +34,7 @@ _IDENTITY = {
     "body_model.sha256": "another body model",
     "motions_sha256": "another set of motion files",
     "other_inputs_sha256": "other texture images or another camera file",
+    "plugins_sha256": "another sensor model, camera path or renderer from Python",
     "backend": "another device",
     "generator": "a release of synth that makes different clips",
 }
@@ -89,7 +94,23 @@ def differences(old: Manifest, new: Manifest) -> list[str]:
         if key.startswith("config.") and key.removeprefix("config.") not in FREE_KEYS
         if old_flat.get(key) != new_flat.get(key)
     ]
-    return keys + [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat[key]]
+    return keys + [meaning for key, meaning in _IDENTITY.items() if old_flat.get(key) != new_flat.get(key)]
+
+
+def check_remake(path: Path, new: Manifest) -> None:
+    """If a config file is a dataset's manifest, and no setting was changed, refuse to make other clips than it has."""
+    old = json.loads(path.read_text("utf-8-sig")) if path.suffix.lower() == ".json" else {}
+    if "format_version" not in old:
+        return
+    found = differences(old, new | {"backend": old.get("backend")})
+    if found and all(difference in _IDENTITY.values() for difference in found):
+        raise SynthError(
+            f"The dataset of {path} was made with {', '.join(found)}, so these clips would differ. Use that release, "
+            "and give its files with --motions, --body-model or --set. To take the settings alone, copy the `config` "
+            "section into a JSON file of its own."
+        )
+    if not found and old.get("backend") != new["backend"]:
+        log.warning("That dataset was made on %s. The scenes will be the same, and a few pixels not.", old["backend"])
 
 
 def start_or_join(folder: Path, manifest: Manifest) -> Manifest:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
 from synth.generation import Job
@@ -19,6 +18,7 @@ from synth_core.files import written_atomically
 from synth_core.folders import EXPORT, Record, claimed
 from synth_core.formats.clip_files import clip_path, read_clip, read_motion_id
 from synth_core.formats.events import write_events
+from synth_core.progress import progress_bar
 from synth_motions.body_files import load_body_model, write_smpl_pickle
 
 log = logging.getLogger("synth")
@@ -94,7 +94,7 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
     converter = functools.partial(_converter, folder.absolute(), out.absolute(), write)
     with claimed(out, EXPORT, record, only_the_same_export):
         results = Machine("cpu", None).run(converter, jobs)
-        cropped = sum(map(bool, tqdm(results, total=len(jobs), unit="clip", disable=None)))
+        cropped = sum(map(bool, progress_bar(results, total=len(jobs))))
     if cropped:
         log.warning(
             "In %d of %d clips, MMHPSD's fixed camera sees only part of the person. --preset mmhpsd fits it.",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from synth.config import Config
+from synth.plugins import Plugins
 from synth.sampling.camera import Action, draw_camera, trace_action
 from synth.sampling.looks import draw_looks
 from synth.sampling.room import draw_boxes
@@ -34,13 +35,14 @@ class Sample:
     mask_damage: dict[str, Any]
     exposure_s: float
     params: dict[str, Any]  # every drawn value, by aspect
+    plugins: Plugins
 
 
 class SceneSampler:
     """Opens everything that a config names, so that a bad file is an error before any clip is made."""
 
-    def __init__(self, config: Config, library: MotionLibrary | None = None) -> None:
-        self.config = config
+    def __init__(self, config: Config, library: MotionLibrary | None = None, plugins: Plugins = Plugins()) -> None:
+        self.config, self.plugins = config, plugins
         self.model = load_body_model(config.body.model)
         textures, camera = config.scene.textures, config.camera
         self.images = [str(path) for path in list_images(Path(textures).expanduser(), True)] if textures else []
@@ -72,6 +74,7 @@ class SceneSampler:
             exposure_s=draws["camera"].uniform("exposure_ms", config.render.exposure_ms) / 1000,
             params={"clip": {"split": split, "index": index}, "body_model": self.model.digest}
             | {aspect: stream.record for aspect, stream in draws.items()},
+            plugins=self.plugins,
         )
 
     def _check_clearance(self, camera: Camera, action: Action, motion: str) -> None:

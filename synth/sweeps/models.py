@@ -2,111 +2,71 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from synth.sweeps.hidden_labels import check_labels, with_labels_hidden
-from synth_core.backend import to_numpy
+from synth.config import OUTPUTS
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
-from synth_core.metrics.flow import flow_errors
-from synth_core.metrics.pose import joint_errors
 from synth_motions.body import BodyModel
+from synth_training.recipe import Scores
 from synth_training.seen_motions import SeenMotions
-
-Scores = Mapping[str, Mapping[str, np.ndarray]]  # "model" and perhaps "baseline", to metrics with a value for each clip
 
 
 @dataclass(frozen=True)
-class Model:
-    name: str
+class Scorer:
+    """One series of a sweep."""
+
     score: Callable[[list[Clip], BodyModel], Scores]
-    outputs: frozenset[str] | None = None  # None for whatever the config makes
+    outputs: frozenset[str] | None = None  # that it needs; None for whatever the config makes
     digest: str | None = None  # of all that its scores depend on. With none, a score of it is never reused.
     true_labels: str = ""  # what it is given that no real recording has
     seen_motions: SeenMotions | None = None  # None where we did not train it
 
 
-def named(models: Sequence[Model]) -> dict[str, Model]:
-    names = [model.name for model in models]
-    return {
-        name if names.count(name) == 1 else f"{name} ({n + 1})": model
-        for n, (name, model) in enumerate(zip(names, models))
-    }
+def scorer_of(given: Any, labels: Sequence[str], device: str) -> Scorer:
+    """The scorer of a run's folder, a loaded model, or a callable that is shown these true labels."""
+    from synth_training.any_model import as_model  # These import torch, which a sweep of the data can do without.
+    from synth_training.checkpoints import model_digest
+    from synth_training.models import CUSTOM
+    from synth_training.scoring import score_clips
 
-
-def _fired(clip: Clip) -> np.ndarray:
-    from synth_emulators.representations import binary_bins
-
-    if clip.events is None:
-        return np.ones(clip.flow.shape[:3])
-    return binary_bins(clip.events, clip.t_us, (clip.height, clip.width), 1)[:, 0]
-
-
-def _checked(name: str, predictions: Any, field: str, true: np.ndarray) -> np.ndarray:
-    predicted = to_numpy(predictions[field]).astype(np.float32)
-    if predicted.shape != true.shape:
-        raise SynthError(f"The model {name!r} must give {field} of shape {true.shape}, and gave {predicted.shape}.")
-    if not np.isfinite(predicted).all():
-        raise SynthError(
-            f"The model {name!r} gave {field} that is not finite. Note that a batch's labels are NaN after the first "
-            "frame's pose, unless they are asked for with --labels, or in Python with labels."
-        )
-    return predicted
-
-
-def user_model(name: str, predict: Callable[[Clip], Mapping[str, Any]], labels: Sequence[str]) -> Model:
-    """A callable that is shown these true labels, beside the start pose. The baselines hold that, and zero flow."""
-    check_labels(labels)
+    model = as_model(given, labels, device)
 
     def score(clips: list[Clip], body: BodyModel) -> Scores:
-        from synth.dataset.torch_data import collate_clips
+        if model.body_model is not body:
+            model.use_body(body)
+        return score_clips(model, clips, thorough=False)
 
-        predictions = predict(collate_clips([with_labels_hidden(clip, labels) for clip in clips]))
-        if not isinstance(predictions, Mapping) or not {"joints3d", "flow"} & {*predictions}:
-            raise SynthError(
-                f"The model {name!r} must return a dict with joints3d, flow or both, shaped like the batch's."
-            )
-        scores: dict[str, dict[str, np.ndarray]] = {"model": {}, "baseline": {}}
-        if "joints3d" in predictions:
-            true = np.stack([clip.joints3d for clip in clips])
-            for who, joints in zip(
-                scores, (_checked(name, predictions, "joints3d", true), np.broadcast_to(true[:, :1], true.shape))
-            ):
-                scores[who] |= {
-                    metric: errors.mean(1) for metric, errors in joint_errors(joints[:, 1:], true[:, 1:]).items()
-                }
-        if "flow" in predictions:
-            if clips[0].flow is None:
-                raise SynthError(f"The model {name!r} predicts flow, so clip.outputs must include it.")
-            true, fired = (
-                np.stack([clip.flow for clip in clips]).astype(np.float32),
-                np.stack([_fired(clip) for clip in clips]),
-            )
-            on_body = None if clips[0].silhouette is None else np.stack([clip.silhouette[:-1] for clip in clips])
-            for who, flow in zip(scores, (_checked(name, predictions, "flow", true), np.zeros_like(true))):
-                scores[who] |= flow_errors(flow, true, fired, on_body)
-        return scores
-
-    return Model(name, score, true_labels=" and true ".join(["the true start pose", *labels]))
+    if model.recipe.name == CUSTOM:  # Its code may have changed, whatever its weights.
+        return Scorer(score, None, None, model.true_labels, model.seen_motions if model.folder else None)
+    fields = model.recipe.fields(model.config)
+    outputs = frozenset(OUTPUTS & (fields.needed | fields.optional))
+    return Scorer(score, outputs, model_digest(model), model.true_labels, model.seen_motions)
 
 
-def callable_from_file(spec: str, labels: Sequence[str]) -> Model:
-    """FILE.py:NAME. Running the file is what the user asks for."""
+def with_unique_names(named: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict of the pairs, in which names that repeat are numbered."""
+    names = [name for name, _ in named]
+    return {name if names.count(name) == 1 else f"{name} ({n})": value for n, (name, value) in enumerate(named, 1)}
+
+
+def callable_from_file(spec: str) -> tuple[str, Callable[..., Any]]:
+    """The name and the callable that FILE.py:NAME stands for. Running the file is what the user asks for."""
     file, _, name = spec.rpartition(":")
     module_spec = importlib.util.spec_from_file_location("synth_user_model", file) if Path(file).is_file() else None
     if module_spec is None or module_spec.loader is None:
         raise SynthError(f"--model takes FILE.py:NAME, with a Python file that exists, and got {spec!r}.")
-    sys.path.append(str(Path(file).absolute().parent))
+    sys.path.insert(0, str(Path(file).absolute().parent))  # as if the file were run, so that it finds its neighbours
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
     module_spec.loader.exec_module(module)
     if not callable(predict := getattr(module, name, None)):
         raise SynthError(f"{file} defines no callable {name!r}.")
-    return user_model(name, predict, labels)
+    return name, predict
 
 
 def _statistics(clip: Clip) -> dict[str, float]:
@@ -134,4 +94,4 @@ def _score_data(clips: list[Clip], body: BodyModel) -> Scores:
     return {"model": {name: np.array([row[name] for row in rows]) for name in rows[0]}}
 
 
-DATA = Model("data", _score_data, digest="statistics")
+DATA = Scorer(_score_data, digest="statistics")

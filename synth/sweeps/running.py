@@ -12,27 +12,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from synth.cluster import open_workers
 from synth.config import Config, make_config
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import differences, start_or_join
 from synth.generation import describe, open_sampler, with_absolute_paths
 from synth.pipeline import make_variants
+from synth.plugins import Plugins
 from synth.preview import panels
 from synth.sampling.scenes import SceneSampler
 from synth.sweeps.grid import Axes, Cell, default_axes, make_cells
-from synth.sweeps.models import DATA, Model
+from synth.sweeps.models import DATA, Scorer
 from synth.sweeps.report import cell_folder, write_report
-from synth.workers import open_workers
-from synth_core.backend import get_backend, to_numpy
 from synth_core.clip import Clip
+from synth_core.devices import get_backend
 from synth_core.drawing.pictures import write_picture
 from synth_core.errors import SynthError
-from synth_core.events import events_to_host
 from synth_core.files import written_atomically
 from synth_core.folders import SWEEP, Record, claimed
 from synth_core.formats.clip_files import clip_path, encode_clip, store_clip
+from synth_core.progress import progress_bar
 from synth_motions.library import MotionLibrary
 from synth_motions.sources import Source
 from synth_training.seen_motions import SeenMotions
@@ -47,20 +47,17 @@ Task = tuple[tuple[int, ...], int]  # the cells that share a rendering, and the 
 
 
 def _variant_maker(
-    plans: dict[int, tuple[Config, list[Source]]], device: str
+    plans: dict[int, tuple[Config, list[Source]]], plugins: Plugins, device: str
 ) -> Callable[[Task], tuple[Task, list[Clip]]]:
     @functools.lru_cache(maxsize=2)
     def samplers(cells: tuple[int, ...]) -> list[SceneSampler]:
         config, sources = plans[cells[0]]
         library = MotionLibrary(config.motion, config.clip.duration_s, {"test": sources})
-        return [SceneSampler(plans[cell][0], library) for cell in cells]
-
-    def on_host(clip: Clip) -> Clip:
-        return replace(clip.with_arrays(to_numpy), events=None if clip.events is None else events_to_host(clip.events))
+        return [SceneSampler(plans[cell][0], library, plugins) for cell in cells]
 
     def make(task: Task) -> tuple[Task, list[Clip]]:
         samples = [sampler.sample("test", task[1]) for sampler in samplers(task[0])]
-        return task, list(map(on_host, make_variants(plans[task[0][0]][0], samples, get_backend(device))))
+        return task, [clip.numpy() for clip in make_variants(plans[task[0][0]][0], samples, get_backend(device))]
 
     return make
 
@@ -68,7 +65,7 @@ def _variant_maker(
 class _Tally:
     """One cell's rows. They reach the disk together, once all its clips are scored."""
 
-    def __init__(self, folder: Path, sampler: SceneSampler, models: dict[str, Model], keep: bool) -> None:
+    def __init__(self, folder: Path, sampler: SceneSampler, models: dict[str, Scorer], keep: bool) -> None:
         self._folder, self._sampler, self._models, self._keep = folder, sampler, models, keep
         self._waiting: dict[int, dict[int, Clip]] = defaultdict(dict)
         self._rows: list[dict[str, Any]] = []
@@ -103,7 +100,7 @@ class _Tally:
 
 
 def _plan(
-    models: dict[str, Model], axes: Axes, layers: Sequence[Mapping[str, Any]], keep: bool
+    models: dict[str, Scorer], axes: Axes, layers: Sequence[Mapping[str, Any]], keep: bool
 ) -> tuple[Axes, list[Cell]]:
     needs = [model.outputs for model in models.values()]
     needed = set().union(*filter(None, needs))
@@ -130,13 +127,13 @@ def _check_same_sweep(folder: Path, new: Record, old: Record) -> Record:
     return new
 
 
-def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
+def _open_samplers(cells: list[Cell], plugins: Plugins = Plugins()) -> dict[int, SceneSampler]:
     """All before any work starts, so that a bad value in the last cell stops nothing halfway."""
     samplers = {}
     libraries: dict[str, MotionLibrary] = {}
     for cell in cells:
         key = repr((cell.config.motion, cell.config.split, cell.config.clip.duration_s))
-        samplers[cell.number] = sampler = open_sampler(cell.config, libraries.get(key))
+        samplers[cell.number] = sampler = open_sampler(cell.config, libraries.get(key), plugins)
         libraries[key] = sampler.library
         if not sampler.library.sides["test"]:
             raise SynthError(
@@ -146,7 +143,7 @@ def _open_samplers(cells: list[Cell]) -> dict[int, SceneSampler]:
     return samplers
 
 
-def _without_seen_motions(cells: list[Cell], models: dict[str, Model]) -> tuple[list[Cell], str]:
+def _without_seen_motions(cells: list[Cell], models: dict[str, Scorer]) -> tuple[list[Cell], str]:
     """Cells that exclude each test motion that any model was trained on, and a note that says so."""
     records = [model.seen_motions for model in models.values() if model.seen_motions is not None]
     if not records:
@@ -175,8 +172,10 @@ def _make_and_score(
     ]
     tasks = [(group, index) for group in groups for index in range(cells[0].config.n_test or 0)]
     with (
-        tqdm(total=sum(len(group) for group, _ in tasks), unit="clip", disable=None, smoothing=0.02) as progress,
-        contextlib.closing(workers.run(functools.partial(_variant_maker, plans), tasks)) as results,
+        progress_bar(total=sum(len(group) for group, _ in tasks)) as progress,
+        contextlib.closing(
+            workers.run(functools.partial(_variant_maker, plans, samplers[0].plugins), tasks)
+        ) as results,
     ):
         for (group, index), clips in results:
             for number, clip in zip(group, clips):
@@ -185,13 +184,19 @@ def _make_and_score(
 
 
 def run_sweep(
-    models: dict[str, Model], axes: Axes, layers: Sequence[Mapping[str, Any]], folder: Path, keep: bool, command: str
+    models: dict[str, Scorer],
+    axes: Axes,
+    layers: Sequence[Mapping[str, Any]],
+    folder: Path,
+    keep: bool,
+    command: str,
+    plugins: Plugins,
 ) -> Path:
     """Score the models in each cell of the grid, write the report, and return its path."""
-    models = models or {DATA.name: DATA}
+    models = models or {"data": DATA}
     axes, cells = _plan(models, axes, layers, keep)
     cells, motions_note = _without_seen_motions(cells, models)
-    samplers, count = _open_samplers(cells), cells[0].config.n_test or 0
+    samplers, count = _open_samplers(cells, plugins), cells[0].config.n_test or 0
     if motions_note:
         log.info(motions_note)
     with contextlib.ExitStack() as stack:

@@ -9,7 +9,7 @@ from typing import IO, Any, ClassVar
 import numpy as np
 import scipy.sparse
 
-from synth_motions.npz_files import FLOAT_BYTES, check_size
+from synth_core.formats.npz_files import FLOAT_BYTES, check_size
 
 
 class _Inert:

@@ -220,7 +220,7 @@ def test_a_zip_is_read_in_place_and_within_limits(tmp_path, monkeypatch):
             archive.writestr(name, rigs.bvh_text())
     assert read(tmp_path / "takes.zip").fps == 60
     assert not list(tmp_path.parent.parent.glob("escape.bvh"))
-    monkeypatch.setattr("synth_motions.npz_files.LARGEST_FILE_BYTES", 1000)
+    monkeypatch.setattr("synth_core.formats.npz_files.LARGEST_FILE_BYTES", 1000)
     with pytest.raises(SynthError, match="limit"):
         read(tmp_path / "takes.zip")
 

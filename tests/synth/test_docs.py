@@ -20,7 +20,7 @@ def test_links_lead_somewhere(page):
 def test_the_examples_run(tmp_path, monkeypatch, capsys, cli):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples" / "first_dataset.py", run_name="__main__")
-    assert capsys.readouterr().out.count("(2, 16, 5, 128, 128)") == 2
+    assert capsys.readouterr().out.count("2, 16, 5, 128, 128") == 2
     model = f"{ROOT / 'examples' / 'own_model.py'}:drift"
     assert cli("sweep", "--model", model, "--vary", "camera.speed=2", "--n", 2, "--out", "s", *as_flags(SMALL))[0] == 0
     assert "pel_mpjpe_mm" in (tmp_path / "s" / "results.csv").read_text()

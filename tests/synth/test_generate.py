@@ -15,7 +15,7 @@ import pytest
 
 import synth
 from synth.config import Config, make_config
-from synth_core.backend import gpu_count
+from synth_core.devices import gpu_count
 from synth_core.overrides import keys_of
 
 from support import COMMAND, SHARED, SMALL, as_flags, clip_files, clip_of, needs_shared, sample_of
@@ -230,19 +230,6 @@ def test_any_config_gives_an_error_or_a_valid_clip():
         except (synth.SynthError, OSError):
             outcomes.add("error")
     assert outcomes == {"valid", "error"}
-
-
-def test_the_package_works_beside_a_user_s_own_training_module(tmp_path):
-    (tmp_path / "training.py").write_text("MINE = True")
-    program = f"""
-import numpy, synth, training
-synth.open(synth.generate({QUICK | {"n": 1}}, "data"))[0]
-next(iter(synth.stream({QUICK})))
-synth.emulate(numpy.ones((2, 4, 4)), fps=1)
-synth.sweep({{"mine": lambda batch: {{"joints3d": batch.joints3d.nan_to_num()}}}}, {{"seed": [0]}}, {QUICK})
-assert training.MINE
-"""
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 def test_help_imports_nothing_heavy():

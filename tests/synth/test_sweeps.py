@@ -180,9 +180,9 @@ def test_a_model_sees_no_label_but_the_start_pose_unless_it_asks(tmp_path):
     hidden, shown = batches
     for name in ("joints3d", "joints2d", "pose", "transl"):
         assert hidden[name][:, 0].isfinite().all() and hidden[name][:, 1:].isnan().all()
-    assert hidden.flow.isnan().all() and hidden.events[0].dtype.names == ("x", "y", "t", "p")
+    assert hidden.flow.isnan().all() and [*hidden.events[0]] == ["x", "y", "t", "p"]
     assert hidden.depth is hidden.parts is hidden.flow_valid is hidden.joints_visible is hidden.boxes is None
-    assert [*hidden.params[0]] == ["sensor"] and hidden.gray.any() and hidden.K.isfinite().all()
+    assert {*hidden.params[0]} == {"sensor", "body_model"} and hidden.gray.any() and hidden.K.isfinite().all()
     assert shown.joints3d[:, 0].equal(hidden.joints3d[:, 0]) and shown.pose[:, 1:].isnan().all()
     for table in ("results.csv", "summary.csv"):
         assert "true joints3d" in rows_of(tmp_path / "shown", table)[0]["given"]

@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 import roma
 import torch
-from fitting import TINY, new_task, overfit
+from fitting import TINY, batch_of, new_model, overfit, scores_of
 
+from synth_core.projection import Lens, project
 from synth_motions.body_files import load_body_model
-from synth_training.data import collate
-from synth_training.events import flownet
-from synth_training.events.body_layer import BodyLayer, geodesic_rad, pose_labels
-from synth_training.events.coherence import coherence_loss, visible
 from synth_training.events.inputs import View, sample_at
-from synth_training.geometry import project
+from synth_training.layers.body import BodyLayer, Pose, geodesic_rad, pose_labels
+from synth_training.models.eventhpe.coherence import coherence_loss, visible
+from synth_training.models.flownet.losses import warp_back
 
 from support import SMALL, clip_of, smpl_arrays, through_smplx
 
@@ -49,22 +48,20 @@ def clips():
     ],
 )
 def test_each_network_overfits_a_few_clips(clips, name, model, steps, share):
-    own, baseline = overfit(new_task(name, **model), clips, steps, 1e-2 if name in ("flownet", "dhp19") else 3e-3)
+    own, baseline = overfit(new_model(name, **model), clips, steps, 1e-2 if name in ("flownet", "dhp19") else 3e-3)
     assert own < share * baseline
 
 
 @pytest.mark.parametrize(("name", "millions"), [("flownet", 3.337), ("eventhpe", 49.0), ("dhp19", 0.2202)])
 def test_the_paper_sizes_are_as_published_and_take_a_step(clips, name, millions):
-    task = new_task(name, "paper", side_px=64)
+    task = new_model(name, "paper", side_px=64)
     assert sum(p.numel() for p in task.parameters() if p.requires_grad) / 1e6 == pytest.approx(millions, rel=0.005)
-    sum(task.losses(collate([task.example(clip, None) for clip in clips])).values()).backward()
+    sum(task.recipe.losses(task, batch_of(task, clips)).values()).backward()
     assert all(p.grad.isfinite().all() for p in task.parameters() if p.requires_grad)
 
 
 def test_an_untrained_shapenet_holds_the_start_pose(clips):
-    task = new_task("eventhpe", **TINY).eval()
-    with torch.no_grad():
-        scores = task.score(collate([task.example(clip, None) for clip in clips]))
+    scores = scores_of(new_model("eventhpe", **TINY), clips)
     np.testing.assert_allclose(scores["model"]["mpjpe_mm"], scores["baseline"]["mpjpe_mm"], atol=0.01)
     expected = [1000 * np.linalg.norm(clip.joints3d[1:] - clip.joints3d[0], axis=-1).mean() for clip in clips]
     np.testing.assert_allclose(scores["baseline"]["mpjpe_mm"], expected, atol=0.01)
@@ -72,9 +69,9 @@ def test_an_untrained_shapenet_holds_the_start_pose(clips):
 
 def test_zero_flow_warps_to_the_identity_and_whole_pixels_to_a_shift():
     images, flow = torch.rand(1, 1, 16, 16, generator=torch.manual_seed(0)), torch.zeros(1, 2, 16, 16)
-    torch.testing.assert_close(flownet.warp_back(images, flow), images)
+    torch.testing.assert_close(warp_back(images, flow), images)
     flow[:, 0] = 3
-    torch.testing.assert_close(flownet.warp_back(images, flow)[..., :-3], images[..., 3:])
+    torch.testing.assert_close(warp_back(images, flow)[..., :-3], images[..., 3:])
 
 
 def test_the_geodesic_loss_is_right_and_finite_at_zero():
@@ -94,22 +91,18 @@ def test_the_body_layer_is_smplx_in_the_camera_s_frame(smpl_file, tmp_path):
         BodyLayer(load_body_model(smpl_file)),
         {name: value[None] for name, value in pose_labels(clip, slice(None)).items()},
     )
-    joints, parts = body.joints(labels["betas"], labels["rotations"], labels["pelvis"])
-    np.testing.assert_allclose(joints[0], clip.joints3d, atol=1e-5)
-    np.testing.assert_allclose(
-        body.vertices(labels["betas"], labels["rotations"], joints, parts)[0][0], expected, atol=1e-5
-    )
+    skeleton = body.skeleton(pose := Pose(**labels))
+    np.testing.assert_allclose(skeleton.joints[0], clip.joints3d, atol=1e-5)
+    np.testing.assert_allclose(body.mesh(pose, skeleton)[0][0], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("mirror_seed", [0, 2])
 def test_the_true_mesh_is_coherent_with_the_true_flow_and_not_with_its_opposite(mirror_seed):
     clip = clip_of(MOVING | {"clip.width": 320, "clip.height": 200, "clip.fps": 3, "camera.distortion": 0.1})
-    task = new_task("eventhpe", side_px=256)
-    task.augment = True
-    batch = collate([task.example(clip, np.random.default_rng(mirror_seed))])
-    mesh = task.body.vertices(
-        batch["betas"], batch["rotations"], *task.body.joints(batch["betas"], batch["rotations"], batch["pelvis"])
-    )
+    task = new_model("eventhpe", side_px=256)
+    batch = batch_of(task, [clip], mirror_seed)
+    pose = Pose(batch["betas"], batch["rotations"], batch["pelvis"])
+    mesh = task.body.mesh(pose, task.body.skeleton(pose))
     assert (
         coherence_loss(*mesh, batch["K"], batch["flow"]) < 0.25
         and coherence_loss(*mesh, batch["K"], -batch["flow"]) > 1.75
@@ -137,7 +130,7 @@ def test_a_view_keeps_the_intrinsics_right_through_crop_resize_and_distortion():
         -1,
         shift=4,
     )
-    view = View((480, 640), 128, K, distortion, (200, 40, 400, 300))
+    view = View((480, 640), 128, Lens(K, distortion), (200, 40, 400, 300))
     np.testing.assert_allclose(
         view.sample(image).nonzero().float().mean(0).flip(0), project(point, view.K(K).numpy())[0], atol=0.2
     )

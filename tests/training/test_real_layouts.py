@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import synth
 from synth_core.joints import JOINT
-from synth_training.geometry import project
+from synth_core.projection import project
 from synth_training.real import dhp19, mmhpsd
 
 from support import COMMAND, RunsCode, as_flags

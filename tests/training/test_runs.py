@@ -9,14 +9,14 @@ import time
 import numpy as np
 import pytest
 import torch
-from fitting import new_task
+from fitting import new_model, scores_of
 
 import synth
-from synth.config import make_config
-from synth.learning.sources import data_from_disk, data_from_stream
-from synth_training.data import Clips, Examples
-from synth_training.events.tracking import intervals
-from synth_training.runs import load_run
+from synth.training_sources import GeneratedSources
+from synth_training.config import TrainConfig
+from synth_training.data import Clips, TrainingExamples
+from synth_training.events.intervals import intervals
+from synth_training.splits import training_data
 
 from support import COMMAND, ROOT, SMALL, RunsCode, as_flags
 
@@ -45,7 +45,7 @@ def test_one_command_gives_a_run_that_holds_its_flownet(eventhpe, dataset, cli):
     assert (
         saved["config"]["model"]["hidden"] == 16 and saved["body_model"] == synth.open(dataset).manifest["body_model"]
     )
-    own, first = (load_run(run).task.flownet.state_dict() for run in (eventhpe, eventhpe / "flownet"))
+    own, first = (synth.load(run).flownet.state_dict() for run in (eventhpe, eventhpe / "flownet"))
     assert all(torch.equal(own[name], first[name]) for name in first) and any(eventhpe.glob("tensorboard/events.*"))
     status, said = cli("evaluate", eventhpe, "--data", dataset)
     scores = json.loads((eventhpe / "evaluation.json").read_text())
@@ -91,16 +91,16 @@ def test_max_minutes_ends_a_stream_with_a_model(tmp_path, cli):
 
 
 def test_validation_motions_are_held_out_of_training(dataset):
-    task, tests = new_task("silhouette"), {*synth.open(dataset).manifest["motions"]["test"]}
-    for data in (data_from_disk(task, dataset, 0.3, None), data_from_stream(task, make_config(SMALL), 0.3)):
+    task, tests = new_model("silhouette"), {*synth.open(dataset).manifest["motions"]["test"]}
+    sources = GeneratedSources()
+    for data in (training_data(task, sources, dataset, 0.3, None), sources.stream([SMALL], (), 0.3)):
         train, validation = ({clip.motion for clip in clips.spread(20)} for clips in (data.train, data.validation))
         assert train and validation and not train & validation and not (train | validation) & tests
 
 
 def test_mixing_keeps_its_share_and_repeats_no_stream_clip():
-    task = new_task("silhouette")
-    task.example = lambda clip, rng: clip
-    examples = Examples(task, Clips(lambda n: ("real", n), range(30)), 0, Clips(lambda n: ("stream", n), None), 0.25)
+    real, stream = Clips(lambda n: ("real", n), range(30)), Clips(lambda n: ("stream", n), None)
+    examples = TrainingExamples(lambda clip, randomness: clip, real, stream, TrainConfig(mix_share=0.25))
     assert sorted(examples[n] for n in range(40)) == [("real", n) for n in range(30)] + [
         ("stream", n) for n in range(10)
     ]
@@ -112,7 +112,7 @@ def test_fine_tuning_starts_from_the_run_s_weights_and_config(eventhpe, dataset,
         cli("train", "eventhpe", "--data", dataset, "--mix", "stream", "--init", eventhpe, "--out", tmp_path, *flags)[0]
         == 0
     )
-    torch.testing.assert_close(*(load_run(run).task.network.gru.weight_hh for run in (tmp_path, eventhpe)))
+    torch.testing.assert_close(*(synth.load(run).network.gru.weight_hh for run in (tmp_path, eventhpe)))
 
 
 def test_mistakes_are_named(eventhpe, dataset, tmp_path, cli):
@@ -134,15 +134,11 @@ def test_mistakes_are_named(eventhpe, dataset, tmp_path, cli):
 
 
 def test_predict_on_a_recording_is_what_evaluate_scores(eventhpe, dataset, tmp_path, cli):
-    clips, run = synth.open(dataset), load_run(eventhpe)
+    clips, run = synth.open(dataset), synth.load(eventhpe)
     clip = clips[0]
     assert cli("predict", eventhpe, clips.path(0), "--start", clips.path(0), "--out", tmp_path / "a")[0] == 0
     first = np.load(tmp_path / "a" / "poses.npz")
-    run.use_body(clips.body_model())
-    with torch.no_grad():
-        scored = run.task.score({key: value[None] for key, value in run.task.example(clip, None).items()})["model"][
-            "mpjpe_mm"
-        ]
+    scored = scores_of(run, [clip])["model"]["mpjpe_mm"]
     assert 1000 * np.linalg.norm(first["joints3d"] - clip.joints3d, axis=-1)[1:].mean() == pytest.approx(
         scored[0], rel=0.01
     )

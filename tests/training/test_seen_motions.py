@@ -5,7 +5,6 @@ import pytest
 import rigs
 
 import synth
-from synth_training.runs import load_run
 
 from support import ROOT, as_flags
 
@@ -26,7 +25,7 @@ def takes(tmp_path_factory):
 def train(cli, out, *more):
     status, said = cli("train", "silhouette", "--out", out, *as_flags(QUICK), *more)
     assert status == 0, said
-    return load_run(out).seen_motions
+    return synth.load(out).seen_motions
 
 
 def test_scores_keep_off_the_motions_of_another_split(takes, tmp_path, cli):

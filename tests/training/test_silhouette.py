@@ -4,17 +4,17 @@ import json
 import cv2
 import numpy as np
 import pytest
-from fitting import new_task, overfit
+from fitting import batch_of, new_model, overfit
 from scipy.spatial.transform import Rotation
 
 import synth
 from synth_core.drawing.video import write_video
 from synth_core.joints import LIMB_ENDS, LIMB_STARTS
+from synth_core.projection import project
 from synth_motions.rotations import unit
-from synth_training.geometry import project
-from synth_training.silhouette.labels import PoseAndCamera, errors
-from synth_training.silhouette.masks import read_masks
-from synth_training.silhouette.virtual_camera import virtual_K
+from synth_training.models.silhouette.labels import PoseAndCamera, errors
+from synth_training.models.silhouette.masks import read_masks
+from synth_training.models.silhouette.virtual_camera import virtual_K
 
 from support import clip_of
 
@@ -57,11 +57,12 @@ def test_errors_wrap_at_180_degrees():
     ],
 )
 def test_labels_land_on_the_warped_mask_under_any_camera_and_augmentation(config):
-    task, clip = new_task("silhouette"), clip_of(config | {"body.shape_sigma": 0, "motion.include": "*_kick_*"})
-    task.augment = True
+    task, clip = new_model("silhouette"), clip_of(config | {"body.shape_sigma": 0, "motion.include": "*_kick_*"})
     for seed in range(4):
-        example = task.example(clip, np.random.default_rng(seed))
-        joints = task.skeletons(task.decoded(example["targets"], example["zoom"]))[:, [*LIMB_STARTS, *LIMB_ENDS]]
+        example = {name: value[0] for name, value in batch_of(task, [clip], seed).items()}
+        joints = task.skeletons(PoseAndCamera.from_outputs(example["targets"], example["zoom"]))[
+            :, [*LIMB_STARTS, *LIMB_ENDS]
+        ]
         x, y = project(joints, virtual_K(example["zoom"][0].item())).round().astype(int).T
         masks = np.stack([cv2.dilate(mask, np.ones((3, 3))) for mask in example["masks"].numpy()])
         assert (masks[np.arange(10), y, x] > 0).mean() > 0.97 and masks.mean() < 60
@@ -70,7 +71,7 @@ def test_labels_land_on_the_warped_mask_under_any_camera_and_augmentation(config
 @pytest.mark.parametrize("variant", ["branch", "shared", "no-lstm"])
 def test_each_variant_learns(variant):
     clips = [clip_of({"preset": "silhouette", "clip.frames": 5}, index) for index in range(4)]
-    model, baseline = overfit(new_task("silhouette", variant=variant, **SMALL_NET), clips, 60, 1e-2)
+    model, baseline = overfit(new_model("silhouette", variant=variant, **SMALL_NET), clips, 60, 1e-2)
     assert model < 0.5 * baseline
 
 

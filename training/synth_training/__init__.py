@@ -1,1 +1,1 @@
-"""Networks, losses, metrics, training loops and readers for real datasets. `synth` hands this package its clips."""
+"""Training, scoring and running models. Each model has a folder in `models`, and all else is shared by them."""

@@ -9,9 +9,17 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from synth_core.files import written_atomically
-from synth_training.runs import CURVES_FILE
+
+CURVES_FILE = "curves.csv"
 
 Row = dict[str, float]  # "step", and any values at that step
+
+
+def read_curves(folder: Path) -> list[Row]:
+    """The rows of a run's `curves.csv`, or none if it has no such file."""
+    path = folder / CURVES_FILE
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
+    return [{name: float(value) for name, value in row.items() if value} for row in rows]
 
 
 def write_curves(folder: Path, rows: list[Row]) -> None:

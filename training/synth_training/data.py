@@ -4,21 +4,24 @@ import functools
 import itertools
 import logging
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
 
+from synth_core.batches import collate_clips
 from synth_core.clip import Clip
 from synth_core.draws import stable_hash
 from synth_core.errors import SynthError
 from synth_motions.body import BodyModel
 from synth_motions.sources import split_group
+from synth_training.config import TrainConfig
+from synth_training.recipe import Batch, Randomness
 from synth_training.seen_motions import SeenMotions
-from synth_training.task import Batch, Task
 
 log = logging.getLogger("synth")
 
@@ -59,12 +62,15 @@ class Split:
 
     @property
     def clips(self) -> Clips:
+        """All of them."""
         return Clips(self.read, range(self.count))
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    identity: str
+    """What one source gives a run."""
+
+    identity: str  # changes if the clips would
     fields: Collection[str]
     body: BodyModel
     seen_motions: SeenMotions  # of the training and validation clips
@@ -73,8 +79,18 @@ class TrainingData:
     test: Clips | None = None  # only ever drawn as a curve
 
 
+class Sources(Protocol):
+    """Opens generated data, of which this package knows nothing else."""
+
+    def dataset(self, folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+        """One side of a dataset that `synth generate` wrote."""
+
+    def stream(self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float) -> TrainingData:
+        """Fresh clips of the config that the layers give, with this share of the motions held out for validation."""
+
+
 def validation_motions(motions: Collection[str], share: float) -> set[str]:
-    """Copies of one trial stay together. There are none if that would leave nothing to train on."""
+    """The motions to hold out, with all copies of each. There are none if that would leave nothing to train on."""
     groups = sorted({split_group(motion) for motion in motions}, key=lambda group: stable_hash("validation", group))
     held = set(groups[: min(math.ceil(share * len(groups)), len(groups) - 1)])
     if not held:
@@ -85,7 +101,8 @@ def validation_motions(motions: Collection[str], share: float) -> set[str]:
 def hold_out(read: Callable[[int], Clip], motions: Sequence[str], share: float) -> tuple[Clips, Clips]:
     """Training and validation clips, from each clip's motion."""
     held = validation_motions(set(motions), share)
-    train, validation = ([n for n, motion in enumerate(motions) if (motion in held) == side] for side in (False, True))
+    train = [number for number, motion in enumerate(motions) if motion not in held]
+    validation = [number for number, motion in enumerate(motions) if motion in held]
     return Clips(read, train), Clips(read, validation or train)
 
 
@@ -94,56 +111,76 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 
 
-class Examples(Dataset[Batch | SynthError]):
-    """In order and as they are, or with a `seed` shuffled, augmented and without end."""
+MakeExample = Callable[[Clip, Randomness | None], Batch]
 
-    def __init__(
-        self, task: Task, clips: Clips, seed: int | None = None, mixed: Clips | None = None, mix_share: float = 0
-    ) -> None:
-        self._task, self._clips, self._seed = task, clips, seed
-        self._mixed, self._mix_share = mixed, mix_share if mixed else 0
+
+class Examples(Dataset[Batch | SynthError]):
+    """Clips in order and as they are, for scoring."""
+
+    def __init__(self, make_example: MakeExample, clips: Clips) -> None:
+        self._make_example, self._clips = make_example, clips
 
     def __len__(self) -> int:
         return len(self._clips)
 
-    def _draw(self, number: int) -> tuple[Clips, int]:
-        mixed_before = math.floor(number * self._mix_share)
-        if self._mixed and math.floor((number + 1) * self._mix_share) > mixed_before:
-            return self._mixed, mixed_before
-        return self._clips, number - mixed_before
+    def _example(self, number: int) -> Batch:
+        clips = self._clips
+        return self._make_example(clips.read(number if clips.numbers is None else clips.numbers[number]), None)
 
     def __getitem__(self, number: int) -> Batch | SynthError:
-        clips, turn = self._draw(number)
-        if clips.numbers is not None:
-            epoch, place = divmod(turn, len(clips))
-            turn = clips.numbers[place if self._seed is None else _order(self._seed, epoch, len(clips))[place]]
         try:
-            return self._task.example(
-                clips.read(turn), None if self._seed is None else np.random.default_rng([self._seed, 1, number])
-            )
+            return self._example(number)
         except SynthError as error:
             return error  # Raised in a loader process, it would reach the user inside a traceback.
 
 
+class TrainingExamples(Examples):
+    """Clips shuffled, augmented and without end, with a share of them from a second source."""
+
+    def __init__(self, make_example: MakeExample, clips: Clips, mixed: Clips | None, config: TrainConfig) -> None:
+        super().__init__(make_example, clips)
+        self._mixed, self._config = mixed, config
+
+    def _source_and_turn(self, number: int) -> tuple[Clips, int]:
+        if self._mixed is None:
+            return self._clips, number
+        mixed_before = math.floor(number * self._config.mix_share)
+        mixed_after = math.floor((number + 1) * self._config.mix_share)
+        return (self._mixed, mixed_before) if mixed_after > mixed_before else (self._clips, number - mixed_before)
+
+    def _example(self, number: int) -> Batch:
+        clips, turn = self._source_and_turn(number)
+        if clips.numbers is not None:
+            epoch, place = divmod(turn, len(clips))
+            turn = clips.numbers[_order(self._config.seed, epoch, len(clips))[place]]
+        randomness = Randomness(np.random.default_rng([self._config.seed, 1, number]), self._config.augment)
+        return self._make_example(clips.read(turn), randomness)
+
+
 def collate(examples: list[Any]) -> Batch | SynthError:
+    """Stack what all the examples have, or pass on the first one's error."""
     if error := next((example for example in examples if isinstance(example, SynthError)), None):
         return error
-    if any(
-        example[key].shape != first.shape
-        for example in examples
-        for key, first in examples[0].items()
-        if key in example
-    ):
-        return SynthError(
-            "The clips of one batch differ in length. Mix datasets with the same clip.frames, or lower model.steps."
-        )
-    return {key: torch.stack([e[key] for e in examples]) for key in examples[0] if all(key in e for e in examples)}
+    batch = {}
+    for key, first in examples[0].items():
+        values = [example[key] for example in examples if key in example]
+        is_clip = isinstance(first, Clip)
+        shapes = {(value.width, value.height, len(value.t_us)) if is_clip else value.shape for value in values}
+        if len(shapes) > 1:
+            return SynthError(
+                "The clips of one batch differ in length or size. "
+                "Mix datasets with the same clip.frames and image size, or lower model.steps."
+            )
+        if len(values) == len(examples):
+            batch[key] = collate_clips(values) if is_clip else torch.stack(values)
+    return batch
 
 
-def raised(batch: Batch | SynthError) -> Batch:
+def on_device(batch: Batch | SynthError, device: torch.device) -> Batch:
+    """Move a batch, or raise the error that a loader sent in its place."""
     if isinstance(batch, SynthError):
         raise batch
-    return batch
+    return {key: value.to(device) for key, value in batch.items()}
 
 
 class Turns(Sampler[int]):

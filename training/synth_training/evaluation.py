@@ -1,55 +1,115 @@
-"""Scoring a trained task on clips."""
+"""`synth evaluate`: a model's scores on a stored test set, with pictures of its predictions."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+import json
+import logging
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 
-from synth_core.clip import Clip
 from synth_core.drawing.pictures import caption
+from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.drawing.video import write_video
-from synth_training.data import collate, raised
-from synth_training.task import Batch, Scores, Task
+from synth_core.errors import SynthError
+from synth_core.files import written_atomically
+from synth_core.folders import RECORD_NAMES
+from synth_core.progress import progress_bar
+from synth_training.data import Clips, Sources, Split
+from synth_training.model import Model
+from synth_training.scoring import batches, mean_scores, score_clips
+from synth_training.seen_motions import SeenMotions
+from synth_training.splits import split_for
 
-_BATCH_CLIPS = 8
+log = logging.getLogger("synth")
+
+Evaluation = dict[str, dict[str, Any]]  # mean scores of "model", "baseline" and others, and "notes" on them
+
+_SHOWN_CLIPS = 8
 _VIDEO_FPS = 7.5
+_LEGEND = {
+    "oracle": "also given the true flow, which no real recording has",
+    "estimated_start": "from the start pose that --start-pose gives",
+}
 
 
-def batches(task: Task, clips: Iterable[Clip]) -> Iterator[Batch]:
-    device, clips = next(task.parameters()).device, iter(clips)
-    while examples := [task.example(clip, None) for clip in itertools.islice(clips, _BATCH_CLIPS)]:
-        yield {key: value.to(device) for key, value in raised(collate(examples)).items()}
+def _unseen_clips(split: Split, seen: SeenMotions, data: Path) -> tuple[Clips, str]:
+    """The test clips whose motions the model has not seen, and a note that says so."""
+    # In a dataset whose sides share their actions, no clip would be left. It is scored, and marked.
+    barred = seen.ids if split.shares_actions else seen
+    numbers = [number for number, motion in enumerate(split.motions()) if motion not in barred]
+    if not numbers:
+        raise SynthError(f"The model was trained on the motions of all test clips in {data}. Score it on others.")
+    note = seen.report(split.count - len(numbers), split.count, "clips")
+    if split.shares_actions:
+        note = "This is no test of unseen motion: the dataset's test motions are variants of its training motions."
+    return Clips(split.read, numbers), note
 
 
-@torch.inference_mode()
-def score_clips(task: Task, clips: Iterable[Clip]) -> Scores:
-    parts = [task.eval().score(batch) for batch in batches(task, clips)]
-    return {
-        who: {name: np.concatenate([part[who][name] for part in parts]) for name in parts[0][who]} for who in parts[0]
-    }
+def _picture_paths(model: Model, out: Path) -> list[Path]:
+    """The overlay video and then the recipe's figures, beside `out`. Raises if any may not be written."""
+    if out.suffix != ".json":
+        raise SynthError(f"--out takes a name that ends in .json, and got {out}.")
+    if out.name in RECORD_NAMES:
+        raise SynthError(f"{out.name} is the name of a dataset's, run's or sweep's own record. Use another --out.")
+    paths = [out.with_suffix(".mp4"), *(out.with_name(f"{out.stem}-{name}.png") for name in model.recipe.figures)]
+    refuse_to_replace_foreign(paths)
+    return paths
 
 
-def mean_scores(scores: Scores) -> dict[str, dict[str, float]]:
-    """A clip for which a metric is undefined does not count towards it, and a metric that no clip has is left out."""
-    return {
-        who: {name: float(np.nanmean(values)) for name, values in metrics.items() if not np.isnan(values).all()}
-        for who, metrics in scores.items()
-    }
+@torch.no_grad()
+def _draw(models: list[Model], clips: Clips, paths: list[Path]) -> None:
+    model = models[0].eval()
+    batch = next(batches(model, clips.spread(_SHOWN_CLIPS)))
+    pictures = model.recipe.pictures(model, batch)
+    if model.true_labels:
+        pictures = (caption(picture, f"given {model.true_labels}") for picture in pictures)
+    write_video(paths[0], pictures, _VIDEO_FPS)
+    for draw_figure, path in zip(model.recipe.figures.values(), paths[1:]):
+        draw_figure(models, batch, path)
 
 
-def as_table(means: dict[str, dict[str, float]]) -> str:
-    lines = [f"{'':<22}" + "".join(f"{who:>17}" for who in means)]
-    lines += [
-        f"{name:<22}" + "".join(f"{metrics[name]:>17.3f}" for metrics in means.values()) for name in means["model"]
-    ]
-    return "\n".join(lines)
+def evaluate(
+    model: Model,
+    sources: Sources,
+    data: Path,
+    out: Path | None,
+    most_clips: int | None,
+    compared: list[Model],
+    start_model: Model | None,
+    body_model: Path | None,
+) -> Evaluation:
+    """Score a model on the test clips whose motions it has not seen. With `out`, write the scores and pictures."""
+    recipe = model.recipe
+    if start_model and not recipe.takes_start_pose:
+        raise SynthError(f"--start-pose goes with a run of `eventhpe`, and this is one of `{recipe.name}`.")
+    pictures = _picture_paths(model, out) if out else []
+    models = [model, start_model] if start_model else [model]
+    fields = recipe.fields(model.config)
+    needed = {name for own in models for name in own.recipe.fields(own.config).needed}
+    split = split_for(model, sources, data, "test", needed, fields.optional | fields.optional_to_evaluate, body_model)
+    for own in models:
+        own.use_body(split.body)
+    clips, motions_note = _unseen_clips(split, SeenMotions.union(own.seen_motions for own in models), data)
+    clips = clips.spread(most_clips or split.count)
+
+    means = mean_scores(score_clips(model, progress_bar(clips, total=len(clips)), True, start_model))
+    legend = {"model": model.true_labels and f"given {model.true_labels}", "baseline": recipe.baseline} | _LEGEND
+    notes = {"clips": f"{recipe.name} on {len(clips)} test clips of {data}"}
+    notes |= {who: f"{text}." for who, text in legend.items() if who in means and text}
+    evaluation: Evaluation = {**means, "notes": notes | {"motions": motions_note}}
+    if out:
+        with written_atomically(out) as partial:
+            partial.write_text(json.dumps(evaluation, indent=1))
+        _draw([model, *compared], clips, pictures)
+        log.info("Wrote %s.", ", ".join(map(str, [out, *pictures])))
+    return evaluation
 
 
-@torch.inference_mode()
-def write_overlay(task: Task, clips: Iterable[Clip], path: Path) -> None:
-    pictures = (picture for batch in batches(task, clips) for picture in task.pictures(batch))
-    if task.true_labels:
-        pictures = (caption(picture, f"given {task.true_labels}") for picture in pictures)
-    write_video(path, pictures, _VIDEO_FPS)
+def as_table(evaluation: Evaluation) -> str:
+    """The scores side by side, with their notes."""
+    means, notes = dict(evaluation), dict(evaluation["notes"])
+    del means["notes"]
+    lines = [notes.pop("clips"), f"{'':<22}" + "".join(f"{who:>17}" for who in means)]
+    for name in means["model"]:
+        lines.append(f"{name:<22}" + "".join(f"{metrics[name]:>17.3f}" for metrics in means.values()))
+    return "\n".join([*lines, *(f"{subject}: {text}" for subject, text in notes.items())])

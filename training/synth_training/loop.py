@@ -1,8 +1,11 @@
-"""The Lightning module around any task: its schedule, validation, curves and best weights."""
+"""The Lightning module around any model: its schedule, validation, curves and best weights."""
 
+import functools
 import math
+import sys
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,144 +15,155 @@ import torch
 from torch.utils.data import DataLoader
 
 from synth_core.errors import SynthError
+from synth_training.checkpoints import save_model
 from synth_training.config import TrainConfig
-from synth_training.curves import add_to_tensorboard, write_curves
-from synth_training.data import Clips, Examples, TrainingData, Turns, collate, raised
-from synth_training.runs import save_model
-from synth_training.task import Batch, Task
+from synth_training.curves import Row, add_to_tensorboard, write_curves
+from synth_training.data import Clips, Examples, TrainingExamples, Turns, collate, on_device
+from synth_training.model import Model
+from synth_training.recipe import Batch
 
-_WARM_UP = 0.03
+_WARM_UP_SHARE = 0.03
+_FIRST_RATE_SHARE, _LAST_RATE_SHARE = 0.02, 0.01  # of the peak, under the cosine schedule
+_DROP_AT = 5 / 8
 _STEPS_PER_LOGGED_LOSS = 50
+_MOST_GRADIENT_NORM = 1.0
+_FORK = "fork" if sys.platform == "linux" else None  # Unlike spawning, it does not run the user's script again.
 
 
 def learning_rate_factor(schedule: str, progress: float) -> float:
+    """The share of the peak learning rate to use, at a progress from 0 to 1."""
     if schedule == "cosine":
-        return min(0.02 + progress / _WARM_UP, 0.01 + 0.495 * (1 + math.cos(math.pi * min(progress, 1))))
-    return 0.1 if schedule == "drop" and progress >= 5 / 8 else 1.0
+        falling = (1 + math.cos(math.pi * min(progress, 1))) / 2
+        return min(_FIRST_RATE_SHARE + progress / _WARM_UP_SHARE, _LAST_RATE_SHARE + (1 - _LAST_RATE_SHARE) * falling)
+    return 0.1 if schedule == "drop" and progress >= _DROP_AT else 1.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that one training process needs beside its model."""
+
+    config: TrainConfig
+    train: Clips
+    mixed: Clips | None
+    validation: Clips
+    test: Clips | None
+    folder: Path
+    steps: int
+    loader_workers: int
 
 
 class Loop(lightning.LightningModule):
-    def __init__(
-        self,
-        task: Task,
-        config: TrainConfig,
-        data: TrainingData,
-        mixed: Clips | None,
-        folder: Path,
-        steps: int,
-        workers: int,
-    ) -> None:
+    """Trains a model by its recipe."""
+
+    def __init__(self, model: Model, plan: Plan) -> None:
         super().__init__()
-        self.task = task
-        self._config, self._data, self._mixed, self._folder = config, data, mixed, folder
-        self._steps, self._workers = steps, workers
-        self.curves: list[dict[str, float]] = []
+        self.task = model  # This name begins each weight's key in `last.ckpt`.
+        self.curves: list[Row] = []
+        self.key_metric = model.recipe.key_metrics[0]
+        self._plan = plan
+        self._make_example = functools.partial(model.recipe.example, model.config)
         self._first_step, self._earlier_s, self._started_s = 0, 0.0, time.monotonic()
-        self._sums: dict[str, list[Any]] = defaultdict(list)
-        self._step_losses: list[dict[str, float]] = []
+        self._values: dict[str, list[Any]] = defaultdict(list)  # since the last validation
+        self._step_losses: list[Row] = []
 
     @property
     def minutes(self) -> float:
+        """How long the run has trained, before any resuming too."""
         return (self._earlier_s + time.monotonic() - self._started_s) / 60
 
     def _progress(self) -> float:
-        by_time = (
-            self.trainer.strategy.broadcast(self.minutes) / self._config.max_minutes if self._config.max_minutes else 0
-        )
-        return max(self.global_step / self._steps, by_time)
+        by_steps, max_minutes = self.global_step / self._plan.steps, self._plan.config.max_minutes
+        return max(by_steps, self.trainer.strategy.broadcast(self.minutes) / max_minutes) if max_minutes else by_steps
 
     def _loader(self, examples: Examples, on_gpu: bool, **options: Any) -> DataLoader:
-        if self._workers:  # A process that has used CUDA cannot fork children that use it too.
-            options |= {"multiprocessing_context": "spawn" if on_gpu else None, "persistent_workers": True}
+        workers = self._plan.loader_workers
+        if workers:  # A process that has used CUDA cannot fork children that use it too.
+            options |= {"multiprocessing_context": "spawn" if on_gpu else _FORK, "persistent_workers": True}
         pinned = self.device.type == "cuda" and not on_gpu
-        return DataLoader(
-            examples, self._config.batch, num_workers=self._workers, collate_fn=collate, pin_memory=pinned, **options
-        )
+        batch = self._plan.config.batch
+        return DataLoader(examples, batch, num_workers=workers, collate_fn=collate, pin_memory=pinned, **options)
 
     def train_dataloader(self) -> DataLoader:
-        config, ranks = self._config, self.trainer.world_size
-        examples = Examples(self.task, self._data.train, config.seed, self._mixed, config.mix_share)
-        turns = Turns(self._first_step * config.batch * ranks, self.global_rank, ranks)
-        return self._loader(
-            examples, any(clips.on_gpu for clips in (self._data.train, self._mixed) if clips), sampler=turns
-        )
+        plan, ranks = self._plan, self.trainer.world_size
+        examples = TrainingExamples(self._make_example, plan.train, plan.mixed, plan.config)
+        turns = Turns(self._first_step * plan.config.batch * ranks, self.global_rank, ranks)
+        on_gpu = any(clips.on_gpu for clips in (plan.train, plan.mixed) if clips)
+        return self._loader(examples, on_gpu, sampler=turns)
 
     def val_dataloader(self) -> list[DataLoader]:
         """Every rank sees all of them, and so reaches the same result."""
-        sets = [
-            clips.spread(self._config.validation_clips) for clips in (self._data.validation, self._data.test) if clips
-        ]
-        return [self._loader(Examples(self.task, clips), clips.on_gpu) for clips in sets]
+        plan = self._plan
+        sets = [clips.spread(plan.config.validation_clips) for clips in (plan.validation, plan.test) if clips]
+        return [self._loader(Examples(self._make_example, clips), clips.on_gpu) for clips in sets]
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Batch:
+        return on_device(batch, device)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        config = self._plan.config
         learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return torch.optim.AdamW(
-            learned, self._config.learning_rate, weight_decay=self._config.weight_decay, fused=self.device.type == "cpu"
-        )
+        fused = True if self.device.type == "cpu" else None  # False would turn off `foreach` too.
+        return torch.optim.AdamW(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
 
     def configure_gradient_clipping(self, *ignored: Any, **more: Any) -> None:
         """Lightning's own refuses a fused optimiser, even with no gradient scaling."""
-        torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.parameters(), _MOST_GRADIENT_NORM, foreach=True)
 
     def on_train_start(self) -> None:
         self._started_s = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
-        progress = self._progress()
+        config, progress = self._plan.config, self._progress()
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self._config.learning_rate * learning_rate_factor(self._config.schedule, progress)
-        self.trainer.should_stop |= progress >= 1 or self.global_step + 1 >= self._steps
+            group["lr"] = config.learning_rate * learning_rate_factor(config.schedule, progress)
+        self.trainer.should_stop |= progress >= 1 or self.global_step + 1 >= self._plan.steps
 
     def training_step(self, batch: Batch) -> torch.Tensor:
-        losses = self.task.losses(raised(batch))
+        losses = self.task.recipe.losses(self.task, batch)
         loss = torch.stack(list(losses.values())).sum()
         for name, value in ({"loss": loss} | losses).items():
-            self._sums[f"train_{name}"].append(value.detach())
+            self._values[f"train_{name}"].append(value.detach())
         if (self.global_step + 1) % _STEPS_PER_LOGGED_LOSS == 0:
             self._step_losses.append({"step": self.global_step + 1, "loss": loss.item()})
-        self.log("loss", loss, prog_bar=True)
+        self.log("loss", loss, prog_bar=True, batch_size=1)
         return loss
 
     def validation_step(self, batch: Batch, index: int, dataloader_idx: int = 0) -> None:
-        side, batch = ("validation", "test")[dataloader_idx], raised(batch)
-        self._sums[f"{side}_loss"].append(sum(self.task.losses(batch).values()))
+        recipe, side = self.task.recipe, ("validation", "test")[dataloader_idx]
+        self._values[f"{side}_loss"].append(sum(recipe.losses(self.task, batch).values()))
         if side == "validation":
-            scores = self.task.score(batch)
-            for who, prefix in (("model", "validation"), ("baseline", "baseline")):
-                self._sums[f"{prefix}_{self.task.key_metric}"] += list(scores[who][self.task.key_metric])
+            scores = recipe.score(self.task, batch, False)
+            self.key_metric = next(metric for metric in recipe.key_metrics if metric in scores["model"])
+            self._values[f"validation_{self.key_metric}"] += list(scores["model"][self.key_metric])
+            self._values[f"baseline_{self.key_metric}"] += list(scores["baseline"][self.key_metric])
 
     def on_validation_epoch_end(self) -> None:
-        row = {name: float(np.nanmean([float(value) for value in values])) for name, values in self._sums.items()}
-        self._sums.clear()
+        row = {name: float(np.nanmean([float(value) for value in values])) for name, values in self._values.items()}
+        self._values.clear()
         step_losses, self._step_losses = self._step_losses, []
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
             raise SynthError(
                 f"Training diverged by step {self.global_step}. Start anew with a lower train.learning_rate."
             )
-        key = f"validation_{self.task.key_metric}"
+        key = f"validation_{self.key_metric}"
         is_best = not any(earlier[key] < row[key] for earlier in self.curves)
-        self.log(key, row[key], prog_bar=True, logger=False)
+        self.log(key, row[key], prog_bar=True)
         self.curves.append({"step": self.global_step, "minutes": round(self.minutes, 3)} | row)
         if not self.trainer.is_global_zero:
             return
         if is_best:
-            settings = self._config.model_dump(mode="json")
-            save_model(self._folder, self.task, self._data.body, self._data.seen_motions, settings, self.global_step)
-        write_curves(self._folder, self.curves)
-        add_to_tensorboard(self._folder, [*step_losses, self.curves[-1]])
+            save_model(self._plan.folder, self.task, self._plan.config.model_dump(mode="json"), self.global_step)
+        write_curves(self._plan.folder, self.curves)
+        add_to_tensorboard(self._plan.folder, [*step_losses, self.curves[-1]])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        config = {"train": self._config.model_dump(mode="json"), "model": self.task.config.model_dump(mode="json")}
-        checkpoint |= {
-            "curves": self.curves,
-            "seconds": 60 * self.minutes,
-            "config": config,
-            "body_sha256": self._data.body.digest,
-        }
+        sections = {"train": self._plan.config, "model": self.task.config}
+        checkpoint["config"] = {name: section.model_dump(mode="json") for name, section in sections.items()}
+        checkpoint["curves"] = self.curves
+        checkpoint["seconds"] = 60 * self.minutes
+        checkpoint["body_sha256"] = self.task.trained_body["sha256"]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.curves, self._earlier_s, self._first_step = (
-            checkpoint["curves"],
-            checkpoint["seconds"],
-            checkpoint["global_step"],
-        )
+        self.curves = checkpoint["curves"]
+        self._earlier_s = checkpoint["seconds"]
+        self._first_step = checkpoint["global_step"]

@@ -1,10 +1,10 @@
-"""Training any task into a run's folder, or going on from where that folder stopped."""
+"""Fitting a model with Lightning, or going on from where its folder stopped."""
 
-import contextlib
+import functools
 import logging
 import math
-import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -14,35 +14,40 @@ import lightning
 import loky
 import numpy as np
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.callbacks import Callback, ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.plugins import TorchCheckpointIO
-from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from synth_core.errors import SynthError
-from synth_core.folders import RUN, Record, claimed
-from synth_core.overrides import flattened
-from synth_training.config import FREE_KEYS, TrainConfig
+from synth_core.progress import is_watched
+from synth_training.checkpoints import RESUME_FILE, save_tensors
+from synth_training.config import TrainConfig
 from synth_training.data import Clips, TrainingData
-from synth_training.loop import Loop
-from synth_training.runs import MODEL_FILE, RESUME_FILE, save_tensors
-from synth_training.task import Task
+from synth_training.devices import torch_device
+from synth_training.loop import Loop, Plan
+from synth_training.model import Model
+from synth_training.ranks import launched_rank, run_on_ranks
 
 log = logging.getLogger("synth")
 
+OpenData = Callable[[], tuple[TrainingData, Clips | None]]  # the main source, and the clips to mix in
+
 _VALIDATIONS = 8
 _MOST_STEPS_UNSAVED = 1000
+_VALIDATION_MINUTES = (0.25, 10)  # the least and the most between two, where time sets the length
 _CALIBRATION_CLIPS = 500
+_MOST_LOADER_WORKERS = 16
 
 
-def torch_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    kind, _, number = device.partition(":")
-    if device != "cpu" and not (
-        kind == "cuda" and (number or "0").isdecimal() and int(number or 0) < torch.cuda.device_count()
-    ):
-        raise SynthError(f"Device {device!r} is not available to torch. Use auto or cpu, or cuda where there is a GPU.")
-    return torch.device(device)
+class _CheckpointFiles(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        save_tensors(Path(path), checkpoint)
+
+
+def rank_count(config: TrainConfig) -> int:
+    """How many processes train on this machine: one for each device."""
+    device = torch_device(config.device)
+    return config.devices or (torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1)
 
 
 def _precision(config: TrainConfig, device: torch.device) -> Any:
@@ -53,114 +58,110 @@ def _precision(config: TrainConfig, device: torch.device) -> Any:
     return "bf16-mixed" if torch.cpu.get_capabilities().get("avx512_bf16") else "32"
 
 
-class _CheckpointFiles(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        save_tensors(Path(path), checkpoint)
+def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, folder: Path) -> Plan:
+    train, ranks = data.train, rank_count(config)
+    if train.numbers is not None and config.fraction < 1:
+        shuffled = np.random.default_rng(config.seed).permutation(train.numbers)
+        train = replace(train, numbers=sorted(shuffled[: math.ceil(config.fraction * len(train))].tolist()))
+    steps = config.steps or math.ceil(config.epochs * len(train) / (config.batch * ranks))
+    workers = config.workers
+    if workers is None:  # On a CPU the network needs every core. Loading is the smaller part of a step there.
+        spare_cores = max(0, loky.cpu_count() // ranks - 1)
+        workers = min(_MOST_LOADER_WORKERS, spare_cores) if torch_device(config.device).type == "cuda" else 0
+    return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers)
 
 
-def _process_count(config: TrainConfig, device: torch.device) -> int:
-    return config.devices or (torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1)
-
-
-def claimed_run(folder: Path, config: TrainConfig, record: Record) -> contextlib.AbstractContextManager:
-    """Lock a folder that is new, or holds the same run."""
-
-    def resume(old_record: Record) -> Record:
-        old, new = flattened(old_record), flattened(record)
-        keys = [
-            key for key in new if key.removeprefix("train.") not in FREE_KEYS and old.get(key, new[key]) != new[key]
-        ]
-        if keys and any(folder.rglob(MODEL_FILE)):
-            differences = ", ".join(f"{key} = {old[key]!r} (now {new[key]!r})" for key in keys[:4])
-            raise SynthError(
-                f"{folder} holds a run with {differences}. Use the same settings to resume it, or another --out."
-            )
-        return record
-
-    if _process_count(config, torch_device(config.device)) > 1 and rank_zero_only.rank > 0:  # type: ignore[attr-defined]
-        return contextlib.nullcontext()  # The first process holds the lock for all.
-    return claimed(folder, RUN, record, resume)
-
-
-def _is_finished(folder: Path, config: TrainConfig, steps: int) -> bool:
-    if not (folder / RESUME_FILE).exists():
+def _is_finished(plan: Plan) -> bool:
+    path = plan.folder / RESUME_FILE
+    if not path.exists():
         return False
     try:
-        saved = torch.load(folder / RESUME_FILE, "cpu", weights_only=True)
+        saved = torch.load(path, "cpu", weights_only=True)
     except Exception:  # A damaged archive can raise anything.
         raise SynthError(
-            f"{folder / RESUME_FILE} is damaged. Go on from the best weights with --init {folder} and another --out."
+            f"{path} is damaged. Go on from the best weights with --init {plan.folder} and another --out."
         ) from None
-    return saved["global_step"] >= steps or saved["seconds"] >= 60 * (config.max_minutes or math.inf)
+    return saved["global_step"] >= plan.steps or saved["seconds"] >= 60 * (plan.config.max_minutes or math.inf)
 
 
-def fit(task: Task, config: TrainConfig, data: TrainingData, mixed: Clips | None, folder: Path) -> None:
-    device = torch_device(config.device)
-    ranks = _process_count(config, device)
-    if data.train.numbers is not None and config.fraction < 1:
-        kept = np.random.default_rng(config.seed).permutation(data.train.numbers)[
-            : math.ceil(config.fraction * len(data.train))
-        ]
-        data = replace(data, train=replace(data.train, numbers=sorted(kept.tolist())))
-    steps = config.steps or math.ceil(config.epochs * len(data.train) / (config.batch * ranks))
-    if _is_finished(folder, config, steps):
-        log.info("%s is already trained. Raise train.steps, train.epochs or --max-minutes to go on.", folder)
-        return
-    task.augment = config.augment
-    task.use_body(data.body)
-    task.calibrate(data.train.spread(_CALIBRATION_CLIPS))
-    # On a CPU the network needs every core. Loading is the smaller part of a step there.
-    workers = (
-        config.workers
-        if config.workers is not None
-        else (device.type == "cuda") * min(16, loky.cpu_count() // ranks - 1)
-    )
-    every: Any = min(math.ceil(steps / _VALIDATIONS), _MOST_STEPS_UNSAVED)
+def _validation_interval(plan: Plan) -> int | timedelta:
+    config = plan.config
     if config.max_minutes and not config.steps:
-        every = timedelta(minutes=min(max(config.max_minutes / _VALIDATIONS, 0.25), 10))
+        return timedelta(minutes=float(np.clip(config.max_minutes / _VALIDATIONS, *_VALIDATION_MINUTES)))
+    return min(math.ceil(plan.steps / _VALIDATIONS), _MOST_STEPS_UNSAVED)
+
+
+def _make_trainer(plan: Plan, shows_progress: bool) -> lightning.Trainer:
+    device, ranks = torch_device(plan.config.device), rank_count(plan.config)
+    resume_name = Path(RESUME_FILE).stem
+    callbacks: list[Callback] = [
+        ModelCheckpoint(plan.folder, resume_name, enable_version_counter=False, save_on_train_epoch_end=False)
+    ]
+    plugins: list[Any] = [_CheckpointFiles()]
+    if ranks == 1 or launched_rank() is None:
+        plugins.append(LightningEnvironment())  # Or it would take a batch job's variables for a launcher's.
+    return lightning.Trainer(
+        accelerator=device.type,
+        devices=ranks if device.index is None else [device.index],
+        strategy="ddp" if ranks > 1 else "auto",
+        precision=_precision(plan.config, device),
+        max_steps=plan.steps,
+        val_check_interval=_validation_interval(plan),
+        check_val_every_n_epoch=None,
+        num_sanity_val_steps=0,
+        use_distributed_sampler=False,
+        enable_model_summary=False,
+        enable_progress_bar=shows_progress,
+        callbacks=[*callbacks, TQDMProgressBar()] if shows_progress else callbacks,
+        logger=False,
+        plugins=plugins,
+        default_root_dir=plan.folder,
+        benchmark=device.type == "cuda",
+    )
+
+
+def _fit(model: Model, plan: Plan, shows_progress: bool) -> str:
+    """Train in this process, and sum up how it went."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    shows_progress = sys.stderr.isatty()
+    torch.manual_seed(plan.config.seed)
+    loop, resume_path = Loop(model.train(), plan), plan.folder / RESUME_FILE
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # Advice on options that are ours and not the user's.
-        trainer = lightning.Trainer(
-            accelerator=device.type,
-            devices=ranks if device.index is None else [device.index],
-            strategy="ddp" if ranks > 1 else "auto",
-            precision=_precision(config, device),
-            max_steps=steps,
-            val_check_interval=every,
-            check_val_every_n_epoch=None,
-            num_sanity_val_steps=0,
-            use_distributed_sampler=False,
-            enable_model_summary=False,
-            enable_progress_bar=shows_progress,
-            callbacks=[
-                ModelCheckpoint(
-                    folder, Path(RESUME_FILE).stem, enable_version_counter=False, save_on_train_epoch_end=False
-                )
-            ]
-            + [TQDMProgressBar()] * shows_progress,
-            logger=False,
-            plugins=[_CheckpointFiles()],
-            default_root_dir=folder,
-            benchmark=device.type == "cuda",
-        )
-        loop = Loop(task.train(), config, data, mixed, folder, steps, workers)
-        trainer.fit(
-            loop, ckpt_path=folder / RESUME_FILE if (folder / RESUME_FILE).exists() else None, weights_only=True
-        )
-    key = f"validation_{task.key_metric}"
+        trainer = _make_trainer(plan, shows_progress)
+        try:
+            trainer.fit(loop, ckpt_path=resume_path if resume_path.exists() else None, weights_only=True)
+        except SystemExit as stop:  # Lightning's answer to Ctrl-C, which would end a notebook's kernel.
+            if isinstance(stop.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+    key = f"validation_{loop.key_metric}"
     best = min(loop.curves, key=lambda row: row[key])
-    log.info(
-        "Trained %s for %d steps in %.1f min. Best %s: %.2f at step %d, against %.2f for %s. The model is in %s.",
-        task.name,
-        trainer.global_step,
-        loop.minutes,
-        key,
-        best[key],
-        best["step"],
-        best[f"baseline_{task.key_metric}"],
-        task.baseline,
-        folder,
+    return (
+        f"Trained {model.recipe.name} for {trainer.global_step} steps in {loop.minutes:.1f} min. "
+        f"Best {key}: {best[key]:.2f} at step {best['step']}, "
+        f"against {best[f'baseline_{loop.key_metric}']:.2f} for {model.recipe.baseline}."
     )
+
+
+def _fit_as_rank(model: Model, config: TrainConfig, open_data: OpenData, folder: Path, shows_progress: bool) -> str:
+    # Opened anew, so that a stream renders on this rank's own GPU.
+    return _fit(model, _make_plan(config, *open_data(), folder), shows_progress)
+
+
+def fit(
+    model: Model, config: TrainConfig, data: TrainingData, mixed: Clips | None, reopen: OpenData, folder: Path
+) -> None:
+    """Train into a run's folder, on all the config's devices. `reopen` gives other processes the same data."""
+    plan, ranks = _make_plan(config, data, mixed, folder), rank_count(config)
+    if _is_finished(plan):
+        log.info("%s is already trained. Raise train.steps, train.epochs or --max-minutes to go on.", folder)
+        return
+    model.calibrate(plan.train.spread(_CALIBRATION_CLIPS))
+    if ranks == 1 or launched_rank() is not None:
+        summary = _fit(model, plan, is_watched())
+    else:
+        summary = run_on_ranks(
+            functools.partial(_fit_as_rank, model.cpu(), config, reopen, folder, is_watched()), ranks
+        )
+    log.info("%s The model is in %s.", summary, folder)

@@ -1,1 +1,1 @@
-"""Pose from events: EventHPE (Zou et al., ICCV 2021), its DHP19 baseline, and a regressor of its start pose."""
+"""What the models of events share: their input images, pose scores and overlays."""

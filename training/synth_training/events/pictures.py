@@ -12,23 +12,18 @@ _PANEL_PX = 384
 
 
 def event_picture(events: Tensor) -> np.ndarray:
-    """(C, S, S): the more bins fired, the lighter."""
+    """Time bins (C, S, S) as one picture: the more of them fired, the lighter."""
     return gray_to_rgb((200 * np.sqrt(to_numpy(events.float().mean(0)))).astype(np.uint8))
 
 
-def side_by_side(panels: Iterable[tuple[str, np.ndarray]], joints2d: Iterable[np.ndarray] = ()) -> np.ndarray:
-    """Captioned square pictures, the first few with skeletons."""
-    skeletons, row = iter(joints2d), []
-    for text, image in panels:
-        row.append(
-            caption(
-                draw_bones(*enlarged(image, next(skeletons, np.full((24, 2), np.nan)), _PANEL_PX / len(image))), text
-            )
-        )
-    return np.hstack(row)
+def panel(text: str, image: np.ndarray, joints2d: np.ndarray | None = None) -> np.ndarray:
+    """A picture at the panels' height, with a caption and perhaps a skeleton."""
+    joints2d = np.full((24, 2), np.nan) if joints2d is None else joints2d
+    return caption(draw_bones(*enlarged(image, joints2d, _PANEL_PX / len(image))), text)
 
 
 def skeleton_pictures(images: Tensor, predicted2d: Tensor, true2d: Tensor) -> Iterable[np.ndarray]:
-    """Each is (N, ...)."""
-    for image, *joints2d in zip(images, to_numpy(predicted2d), to_numpy(true2d)):
-        yield side_by_side([(text, event_picture(image)) for text in ("predicted", "true")], joints2d)
+    """For each of N event frames, the predicted skeleton beside the true one."""
+    for image, predicted, true in zip(images, to_numpy(predicted2d), to_numpy(true2d)):
+        picture = event_picture(image)
+        yield np.hstack([panel("predicted", picture, predicted), panel("true", picture, true)])

@@ -1,30 +1,28 @@
 """Scoring SMPL poses."""
 
 import numpy as np
-from torch import Tensor
 
 from synth_core.backend import to_numpy
 from synth_core.metrics.pose import joint_errors, vertex_errors
-from synth_training.events.body_layer import BodyLayer
-from synth_training.task import full_precision
-
-Pose = tuple[Tensor, Tensor, Tensor]  # betas, rotations and pelvis, as `BodyLayer` takes them
+from synth_training.layers.body import BodyLayer, Pose
+from synth_training.layers.precision import full_precision
+from synth_training.recipe import Scores
 
 
 @full_precision
-def pose_scores(
-    body: BodyLayer, true: Pose, predictions: dict[str, Pose], vertex_step: int
-) -> dict[str, dict[str, np.ndarray]]:
-    """Each clip's mean over its frames."""
+def pose_scores(body: BodyLayer, true: Pose, predictions: dict[str, Pose], with_mesh: bool) -> Scores:
+    """The errors of each named prediction, as each clip's mean over its frames."""
 
-    def points(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        joints, parts = body.joints(*pose)
-        return to_numpy(joints), to_numpy(body.vertices(*pose[:2], joints, parts, vertex_step)[0])
+    def joints_and_vertices(pose: Pose) -> tuple[np.ndarray, np.ndarray | None]:
+        skeleton = body.skeleton(pose)
+        return to_numpy(skeleton.joints), to_numpy(body.mesh(pose, skeleton)[0]) if with_mesh else None
 
-    true_joints, true_vertices = points(true)
+    true_joints, true_vertices = joints_and_vertices(true)
     scores = {}
     for who, pose in predictions.items():
-        joints, vertices = points(pose)
-        errors = joint_errors(joints, true_joints) | vertex_errors(vertices, true_vertices, joints, true_joints)
+        joints, vertices = joints_and_vertices(pose)
+        errors = joint_errors(joints, true_joints)
+        if with_mesh:
+            errors |= vertex_errors(vertices, true_vertices, joints, true_joints)
         scores[who] = {name: values.mean(1) for name, values in errors.items()}
     return scores

@@ -26,8 +26,8 @@ from synth_core.formats.safe_pickle import load_joblib_arrays
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
 from synth_motions.body_files import OPEN_BODY_NAME, load_body_model
 from synth_training.data import Split
-from synth_training.events.body_layer import POSE_FIELDS
 from synth_training.events.inputs import CAMERA_FIELDS, FramedClip
+from synth_training.layers.body import POSE_FIELDS
 
 _POSE_SHAPES = (SHAPE_COMPONENTS,), (24, 3), (3,), (24, 3), (24, 3)
 

@@ -1,0 +1,73 @@
+"""An endless `IterableDataset` of fresh clips, with no disk."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import IterableDataset, get_worker_info
+
+import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clips.
+from synth.pipeline import make_clip
+from synth.sampling.scenes import SceneSampler
+from synth_core.clip import Clip
+from synth_core.devices import get_backend
+from synth_core.errors import SynthError
+
+_MOST_LOADER_WORKERS = 256
+
+
+class _EpochCounter:
+    """Counts the iterations over a stream, also those that run on loader workers' copies of it."""
+
+    def __init__(self) -> None:
+        # A row for each number of workers and a column for each worker. No cell has two writers, so none needs a lock.
+        self._begun = torch.zeros((_MOST_LOADER_WORKERS + 1, _MOST_LOADER_WORKERS), dtype=torch.int32).share_memory_()
+
+    def begin(self, worker: int, workers: int) -> int:
+        """Note that a worker starts an iteration, and return how many came before it."""
+        if workers > _MOST_LOADER_WORKERS:
+            raise SynthError(f"A stream takes at most {_MOST_LOADER_WORKERS} loader workers, and has {workers}.")
+        begun = self._begun.numpy()
+        by_other_loaders = np.delete(begun, workers, axis=0).max(axis=1).sum()
+        epoch = int(begun[workers, worker] + by_other_loaders)
+        begun[workers, worker] += 1
+        return epoch
+
+
+class ClipStream(IterableDataset[Clip]):
+    """Endless clips of the training motions. Every epoch, rank and loader worker gets other ones."""
+
+    def __init__(
+        self,
+        sampler: SceneSampler,
+        start: int = 0,
+        first_epoch: int = 0,
+        transform: Callable[[Clip], Any] | None = None,
+    ) -> None:
+        self.sampler, self.transform = sampler, transform
+        self._start, self._first_epoch = start, first_epoch
+        self._epochs = _EpochCounter()
+        get_backend(sampler.config.device)
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            self._rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        else:
+            self._rank, self._ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+    def __iter__(self) -> Iterator[Clip]:
+        info = get_worker_info()
+        worker, workers = (info.id, info.num_workers) if info else (0, 1)
+        epoch = self._first_epoch + self._epochs.begin(worker, workers)
+        sequence = f"stream {epoch}" if epoch else "stream"
+        indices = itertools.count(self._start + worker * self._ranks + self._rank, workers * self._ranks)
+        clips = (fresh_clip(self.sampler, sequence, index) for index in indices)
+        return clips if self.transform is None else map(self.transform, clips)
+
+
+def fresh_clip(sampler: SceneSampler, sequence: str, index: int) -> Clip:
+    """Make one clip of a named endless sequence, as tensors on the config's device."""
+    backend = get_backend(sampler.config.device)
+    clip = make_clip(sampler.config, sampler.sample(sequence, index), backend)
+    return clip.to(getattr(backend, "device", "cpu"))

@@ -1,0 +1,87 @@
+"""Our datasets and streams, as the training package takes them."""
+
+import functools
+import hashlib
+import json
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from synth.config import OUTPUTS, make_config
+from synth.dataset.manifest import FREE_KEYS
+from synth.dataset.torch_data import ClipDataset
+from synth.generation import open_sampler
+from synth.plugins import Plugins
+from synth.sampling.scenes import SceneSampler
+from synth.streams import fresh_clip
+from synth_core.clip import PATH_OF_FIELD
+from synth_core.devices import resolve_device
+from synth_core.overrides import flattened
+from synth_motions.library import MotionLibrary
+from synth_training.data import Clips, Split, TrainingData, validation_motions
+from synth_training.seen_motions import SeenMotions
+
+
+def _identity(config: dict[str, Any], *more: object) -> str:
+    kept = sorted((key, value) for key, value in flattened(config).items() if key not in FREE_KEYS)
+    return hashlib.sha256(json.dumps([kept, more]).encode()).hexdigest()[:16]
+
+
+def _stored_fields(config: dict[str, Any]) -> set[str]:
+    clip = config["clip"]
+    return (set(PATH_OF_FIELD) - OUTPUTS) | {name for name in OUTPUTS if name in clip["outputs"] or clip.get(name)}
+
+
+@dataclass(frozen=True)
+class GeneratedSources:
+    """Opens datasets and streams for the trainer and the evaluator."""
+
+    plugins: Plugins = field(default_factory=Plugins)
+
+    def dataset(self, folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+        """One side of a dataset on disk."""
+        dataset = ClipDataset(folder, split, fields, body_model=body_model)
+        manifest = dataset.manifest
+        training_motions = SeenMotions(frozenset(manifest["motions"]["train"]))
+        return Split(
+            read=dataset.__getitem__,
+            count=len(dataset),
+            motions=dataset.motions,
+            fields=_stored_fields(manifest["config"]),
+            body=dataset.body_model(),
+            identity=_identity(manifest["config"], manifest["motions_sha256"], len(dataset)),
+            shares_actions=any(motion in training_motions for motion in manifest["motions"]["test"]),
+        )
+
+    def stream(self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float) -> TrainingData:
+        """Fresh clips of the training motions, made on this process's device."""
+        config = make_config(*layers)
+        device = resolve_device(config.device)
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
+        outputs = sorted(OUTPUTS & {*fields})
+        config = make_config(config, {"clip.outputs": outputs, "device": device})
+        sampler = open_sampler(config, plugins=self.plugins)
+
+        motions = sampler.library.sides["train"]
+        ids = [motion.id for motion in motions]
+        held_out = validation_motions(ids, share)
+        train = [motion for motion in motions if motion.id not in held_out]
+        validation = [motion for motion in motions if motion.id in held_out]
+        if not all(any(map(sampler.library.usable, side)) for side in (train, validation)):
+            train = validation = motions
+
+        def clips_of(side: list, sequence: str) -> Clips:
+            library = MotionLibrary(config.motion, config.clip.duration_s, {"train": side})
+            read = functools.partial(fresh_clip, SceneSampler(config, library, self.plugins), sequence)
+            return Clips(read, None, on_gpu=device != "cpu")
+
+        return TrainingData(
+            identity=_identity(config.model_dump(mode="json"), ids, *self.plugins.describe().values()),
+            fields=PATH_OF_FIELD,
+            body=sampler.model,
+            seen_motions=SeenMotions(frozenset(ids)),
+            train=clips_of(train, "stream"),
+            validation=clips_of(validation, "validation"),
+        )

@@ -1,0 +1,94 @@
+"""A run's files. `model.pt` holds the best weights with their config, and loads with `weights_only=True`."""
+
+import hashlib
+import io
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from synth_core.errors import SynthError
+from synth_core.files import written_atomically
+from synth_core.overrides import validated
+from synth_motions.body_files import load_body_model
+from synth_training.model import Model
+from synth_training.models import CUSTOM, build_model, recipe_of
+from synth_training.seen_motions import SeenMotions
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.pt"
+RESUME_FILE = "last.ckpt"
+
+
+def model_digest(model: Model) -> str:
+    """A hash of all that a model's scores depend on, wherever its file lies."""
+    digest = hashlib.sha256(model.config.model_dump_json().encode())
+    for value in model.state_dict().values():
+        digest.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
+    return digest.hexdigest()
+
+
+def save_tensors(path: Path, saved: dict[str, Any]) -> None:
+    """`torch.save`, through memory, as torch reports a full disk only as a failure of its own."""
+    contents = io.BytesIO()
+    torch.save(saved, contents)
+    with written_atomically(path) as partial:
+        partial.write_bytes(contents.getbuffer())
+
+
+def save_model(folder: Path, model: Model, train_settings: dict[str, Any], step: int) -> None:
+    """Write a run's `model.pt`."""
+    saved = {
+        "format_version": FORMAT_VERSION,
+        "task": model.recipe.name,
+        "config": {"train": train_settings, "model": model.config.model_dump(mode="json")},
+        "body_model": model.trained_body,
+        "seen_motions": {"ids": sorted(model.seen_motions.ids), "complete": model.seen_motions.complete},
+        "step": step,
+        "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
+    }
+    save_tensors(folder / MODEL_FILE, saved)
+
+
+def read_model(path: Path, expected: str | None = None, network: nn.Module | None = None) -> Model:
+    """The model in a run's folder or model file, with no body yet. A user's own `network` is filled in place."""
+    file = path / MODEL_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise SynthError(f"{path} is not a trained run: there is no {file}. Make one with `synth train`.")
+    try:
+        saved = torch.load(file, "cpu", weights_only=True)
+        version, name, config, weights = saved["format_version"], saved["task"], saved["config"], saved["state_dict"]
+    except Exception:  # A damaged archive can raise anything.
+        raise SynthError(f"{file} is damaged, or is not a model that `synth train` wrote.") from None
+    if version > FORMAT_VERSION:
+        raise SynthError(
+            f"{file} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth."
+        )
+    expected = expected if network is None else CUSTOM
+    if expected not in (None, name):
+        raise SynthError(f"{path} is a run of `{name}`, and one of `{expected}` is needed here.")
+    if name == CUSTOM and network is None:
+        raise SynthError(
+            f"{path} holds the weights of your own network, and none of its code. "
+            "Load it in Python, with synth.load(run, network=YourNetwork())."
+        )
+    recipe = recipe_of(name)
+    model = build_model(recipe, validated(recipe.Config, config["model"]))
+    if network is not None:
+        model.network = network
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise SynthError(f"The weights in {file} do not fit the network. {error}") from None
+    seen = saved.get("seen_motions", {"ids": (), "complete": False})
+    model.seen_motions = SeenMotions(frozenset(seen["ids"]), seen["complete"])
+    model.folder, model.trained_body = file.parent, saved["body_model"]
+    return model.eval()
+
+
+def load_model(path: Path, network: nn.Module | None = None, body_model: str | Path | None = None) -> Model:
+    """A run's model, ready to call, on the open body or the given SMPL file."""
+    model = read_model(path, network=network)
+    model.use_body(load_body_model(body_model))
+    return model

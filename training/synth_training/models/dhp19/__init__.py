@@ -1,0 +1,28 @@
+"""The DHP19 baseline (Calabrese et al., 2019): a small CNN from one event frame to a heatmap for each joint."""
+
+from synth_training.models.dhp19 import examples, losses, model, scores
+from synth_training.models.flownet.examples import fields_with_flow
+from synth_training.models.flownet.model import SMALL_INPUT
+from synth_training.recipe import Recipe
+
+RECIPE = Recipe(
+    name="dhp19",
+    Config=model.HeatmapConfig,
+    sizes={
+        "small": {
+            "model": SMALL_INPUT | {"quick": True},
+            "train": {"epochs": 4, "batch": 8, "learning_rate": 3e-3, "validation_clips": 48},
+        },
+        "paper": {"train": {"epochs": 80, "batch": 8, "learning_rate": 3e-4}},
+    },
+    build=model.HeatmapModel,
+    fields=lambda config: fields_with_flow(config, {"joints3d"}),
+    example=examples.example,
+    losses=losses.losses,
+    score=scores.score,
+    pictures=scores.pictures,
+    key_metrics=("mpjpe_mm",),
+    baseline="holding the start pose",
+    true_labels=lambda config: "true joint depths",
+    takes_flownet=True,
+)

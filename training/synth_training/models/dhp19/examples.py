@@ -1,0 +1,55 @@
+"""DHP19's inputs and labels. An interval's events are labelled with the joints at its end."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from synth_core.backend import to_numpy
+from synth_core.clip import Clip
+from synth_core.joints import MIRRORED
+from synth_core.projection import project
+from synth_emulators.representations import count_frames
+from synth_training.events import inputs
+from synth_training.recipe import Batch, Randomness, draws_mirror
+
+_SIGMAS_TO_WHITE = 3
+
+
+def scaled_counts(clip: Clip, intervals: slice) -> Tensor:
+    """(T, H, W): event counts over three times their spread, cut at 1, as DHP19 has them."""
+    if isinstance(clip, inputs.FramedClip) and clip.event_counts is not None:
+        return torch.as_tensor(clip.event_counts[intervals])
+    if isinstance(clip, inputs.FramedClip):
+        channels = clip.event_frames[intervals]
+    else:
+        t_us = to_numpy(clip.t_us)[inputs.frames_around(intervals)]
+        channels = count_frames(clip.events, t_us, (clip.height, clip.width))
+    counts = torch.as_tensor(channels).sum(1).float()
+    fired = counts.count_nonzero((1, 2)).clamp(1)
+    mean = counts.sum((1, 2)) / fired
+    sigma = (counts.square().sum((1, 2)) / fired - mean.square()).clamp(0.1).sqrt()
+    return (counts / (_SIGMAS_TO_WHITE * sigma)[:, None, None]).clamp(max=1)
+
+
+def network_inputs(config: Any, clip: Clip, intervals: slice, view: inputs.View) -> Batch:
+    """The counts, and for a FlowNet the binned events."""
+    images = {"counts": view.sample(scaled_counts(clip, intervals))}
+    if config.flow != "none":
+        images["events"] = view.sample(inputs.event_frames(clip, config, intervals))
+    return images
+
+
+def example(config: Any, clip: Clip, randomness: Randomness | None) -> Batch:
+    """The inputs, with the joints in 3D and in the view."""
+    intervals = inputs.pick_intervals(clip, config.intervals if randomness else len(clip.t_us), randomness)
+    view, frames = inputs.view_of(clip, config.side_px), inputs.frames_around(intervals)
+    example = network_inputs(config, clip, intervals, view) | {"K": view.K(clip.K[frames][1:])}
+    if config.flow != "none" and clip.flow is not None:
+        example["flow"] = view.flow(clip.flow[intervals])
+    joints = torch.as_tensor(clip.joints3d[frames]).float()
+    if draws_mirror(randomness):
+        example = inputs.mirrored_images(example, view.side_px)
+        joints = joints[:, MIRRORED] * joints.new_tensor([-1, 1, 1])
+    joints2d = project(joints[1:], example["K"].to(joints.device))
+    return example | {"start": joints[0], "joints": joints[1:], "joints2d": joints2d}

@@ -1,0 +1,25 @@
+"""The start pose from a single frame: one network finds the person, and another reads pose and shape from a crop."""
+
+from synth_training.models.start_pose import examples, losses, model, scores
+from synth_training.recipe import Recipe
+
+RECIPE = Recipe(
+    name="start-pose",
+    Config=model.StartConfig,
+    sizes={
+        "small": {
+            "model": {"side_px": 96, "backbone": "tiny", "crop_px": 96},
+            "train": {"epochs": 8, "batch": 8, "learning_rate": 2e-3, "weight_decay": 0.05, "validation_clips": 48},
+        },
+        "paper": {"train": {"epochs": 40, "batch": 8, "learning_rate": 5e-4, "weight_decay": 0.05}},
+    },
+    build=model.StartModel,
+    fields=examples.fields,
+    example=examples.example,
+    losses=losses.losses,
+    score=scores.score,
+    pictures=scores.pictures,
+    key_metrics=("pel_mpjpe_mm",),
+    baseline="the training mean",
+    predicts_betas=True,
+)
