@@ -2,7 +2,7 @@
 
 A rule is ordinary scalar code that uses arithmetic, comparisons, `min`, `max`, `abs` and the functions below, and that
 branches on per-item values only through `select` and `any_lane`. A GPU thread calls it with one index. A CPU loop calls
-it with `run(start)`, 16 consecutive indices, and everything derived from them becomes an LLVM vector.
+it with `consecutive(start)`, 16 adjacent indices, and everything derived from them becomes an LLVM vector.
 Unlike LLVM's loop vectoriser, this cannot quietly fall back to scalar code.
 """
 
@@ -18,9 +18,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 
 # What a rule's annotations mean: one value on the GPU, several on the CPU.
-Real = Any
-Whole = Any
-Flag = Any
+Float = Any
+Int = Any
+Mask = Any
 Index = Any
 
 _IR_TYPES = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.boolean: ir.IntType(1)}
@@ -70,7 +70,7 @@ def _pack(builder: Any, values: list[Any]) -> Any:
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     """Cast a scalar, and repeat it in every lane if the target has lanes."""
     if isinstance(source, Lanes):
-        assert source == target, f"mixed {source} and {target}: use to_real or to_whole"
+        assert source == target, f"mixed {source} and {target}: use to_float or to_int"
         return value
     value = context.cast(builder, value, source, _element(target))
     return _pack(builder, [value] * LANES) if isinstance(target, Lanes) else value
@@ -137,7 +137,7 @@ _define_operators()
 
 
 @intrinsic
-def run(typing: Any, start: Any) -> Any:
+def consecutive(typing: Any, start: Any) -> Any:
     """The indices start .. start + 15: one register with AVX-512, and two independent ones without."""
     return Run()(types.int64), lambda context, builder, signature, args: args[0]
 
@@ -154,7 +154,7 @@ def select(typing: Any, flag: Any, if_set: Any, if_clear: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, value: Any, like: Any) -> Any:
+def broadcast(typing: Any, value: Any, like: Any) -> Any:
     """A float32 with as many lanes as `like`: the start of a sum that a loop adds lanes to."""
     result = _like(types.float32, like)
     return result(value, like), lambda context, builder, _, args: _convert(context, builder, args[0], value, result)
@@ -201,7 +201,7 @@ def sums_of_eight(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def to_real(typing: Any, whole: Any) -> Any:
+def to_float(typing: Any, whole: Any) -> Any:
     result = _like(types.float32, whole)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -223,10 +223,10 @@ def _unary(source: Any, target: Any, emit: Callable[[Any, Any, Any], Any]) -> An
     return intrinsic(define)
 
 
-to_whole = _unary(types.float32, types.int32, lambda builder, value, kind: builder.fptosi(value, kind))
-real_to_bits = _unary(types.float32, types.int32, lambda builder, value, kind: builder.bitcast(value, kind))
-bits_to_real = _unary(types.int32, types.float32, lambda builder, value, kind: builder.bitcast(value, kind))
-root = _unary(types.float32, types.float32, lambda builder, value, kind: _call_llvm(builder, "sqrt", value))
+to_int = _unary(types.float32, types.int32, lambda builder, value, kind: builder.fptosi(value, kind))
+float_to_bits = _unary(types.float32, types.int32, lambda builder, value, kind: builder.bitcast(value, kind))
+bits_to_float = _unary(types.int32, types.float32, lambda builder, value, kind: builder.bitcast(value, kind))
+sqrt = _unary(types.float32, types.float32, lambda builder, value, kind: _call_llvm(builder, "sqrt", value))
 
 
 def _addresses(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
@@ -362,5 +362,5 @@ def store_quad(typing: Any, array: Any, index: Any, quad: Any) -> Any:
 
 
 @intrinsic
-def pick(typing: Any, value: Any, lane: Any) -> Any:
+def lane_value(typing: Any, value: Any, lane: Any) -> Any:
     return value.dtype(value, lane), lambda context, builder, _, args: builder.extract_element(*args)

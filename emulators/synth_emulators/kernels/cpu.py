@@ -8,7 +8,7 @@ from numpy import float32 as f32
 
 from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import LANES, Index, lane_bits, load, prefetch, run, select, store, to_real
+from synth_core.lanes import LANES, Index, consecutive, lane_bits, load, prefetch, select, store, to_float
 from synth_emulators.kernels.pixel import (
     NO_EVENT,
     Block,
@@ -102,9 +102,9 @@ def _drain(block: Block, span_us: tuple[int, int], scratch: Scratch, queued: int
     ordinal, last_key = 0, len(block.keys) - 1
     while queued:
         for start in range(0, queued, LANES):
-            places = run(start)
+            places = consecutive(start)
             course, cursor = _course(scratch.courses, places), _cursor(scratch.cursors, places)
-            _put(scratch.stops, places, search(course, cursor, to_real(span_us[1] - span_us[0])))
+            _put(scratch.stops, places, search(course, cursor, to_float(span_us[1] - span_us[0])))
         kept = 0
         for place in range(queued):
             pixel, own_cursor = load(scratch.pixels, place), _cursor(scratch.cursors, place)
@@ -134,10 +134,12 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
                 return
         for frame in range(len(block.frames)):
             span_us = block.t_us[frame], block.t_us[frame + 1]
-            times_us = to_real(span_us[1] - span_us[0]), to_real(span_us[1])
+            times_us = to_float(span_us[1] - span_us[0]), to_float(span_us[1])
             for slot in range(0, size - LANES + 1, LANES):
                 prefetch(block.frames, (frame + 1, first + slot))
-                flagged, bad = _advance(block, frame, times_us, run(first + slot), scratch.advanced, run(slot))
+                flagged, bad = _advance(
+                    block, frame, times_us, consecutive(first + slot), scratch.advanced, consecutive(slot)
+                )
                 scratch.flags[slot >> 6] |= flagged << (slot & 63)
                 invalid |= bad
             for slot in range(size - size % LANES, size):

@@ -15,7 +15,7 @@ from numpy import uint64 as u64
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, decay, log, mix
 from synth_core.kernels import rule
-from synth_core.lanes import Flag, Index, Real, any_lane, load, select, spread, store, to_real
+from synth_core.lanes import Float, Index, Mask, any_lane, broadcast, load, select, store, to_float
 
 i64: Any = np.int64  # In a kernel, it is what `int` is.
 
@@ -72,35 +72,35 @@ class Block(NamedTuple):
 class Course(NamedTuple):
     """Over an interval, CHANGE gains `drift * s - transient * s * mean_decay(settling * s)` by position s."""
 
-    drift: Real
-    transient: Real
-    settling: Real
+    drift: Float
+    transient: Float
+    settling: Float
 
 
 class Cursor(NamedTuple):
     """How far a pixel has been walked through an interval, and what lies ahead of it."""
 
-    position: Real
-    gain: Real
-    change: Real
-    blind_us: Real  # from the interval's start
-    shot_position: Real  # of the next candidate for shot noise; past 1 if there is none in this interval
-    on: Real
-    off: Real
+    position: Float
+    gain: Float
+    change: Float
+    blind_us: Float  # from the interval's start
+    shot_position: Float  # of the next candidate for shot noise; past 1 if there is none in this interval
+    on: Float
+    off: Float
 
 
 class Stop(NamedTuple):
     """A threshold crossing, or else a turning point, a shot candidate or the interval's end."""
 
-    position: Real
-    gain: Real
-    change: Real
-    polarity: Real  # 1 or -1 at a crossing, else 0
-    slope: Real  # the mean slope of the gain on the stretch that was searched
+    position: Float
+    gain: Float
+    change: Float
+    polarity: Float  # 1 or -1 at a crossing, else 0
+    slope: Float  # the mean slope of the gain on the stretch that was searched
 
 
 @rule
-def _respond(model: Model, value: Real) -> tuple[Real, Real]:
+def _respond(model: Model, value: Float) -> tuple[Float, Float]:
     """The log level, and the brightness from 0 to 1."""
     if model.lin_log:
         level = select(value > f32(20), log(max(value, f32(1))), value * _LINEAR_SLOPE)
@@ -109,14 +109,14 @@ def _respond(model: Model, value: Real) -> tuple[Real, Real]:
 
 
 @rule
-def _mean_decay(amount: Real, decayed: Real) -> Real:
+def _mean_decay(amount: Float, decayed: Float) -> Float:
     """(1 - exp(-amount)) / amount, which cancels badly near zero."""
     series = f32(1) - amount * (f32(1 / 2) - amount * (f32(1 / 6) - amount * f32(1 / 24)))
     return select(amount < f32(0.1), series, (f32(1) - decayed) / max(amount, f32(0.1)))
 
 
 @rule
-def _settling(model: Model, brightness: Real, interval_us: Real) -> Real:
+def _settling(model: Model, brightness: Float, interval_us: Float) -> Float:
     return model.cutoff_rad_per_us * interval_us * mix(_DARK_BANDWIDTH, f32(1), brightness)
 
 
@@ -131,7 +131,7 @@ def _random_bits(seed: int, pixel: int, counter: int) -> np.uint64:
 
 @rule
 def _uniform(bits: np.uint64, first: int, count: int) -> np.float32:
-    return (to_real(i64(bits >> u64(first)) & ((1 << count) - 1)) + f32(0.5)) / to_real(1 << count)
+    return (to_float(i64(bits >> u64(first)) & ((1 << count) - 1)) + f32(0.5)) / to_float(1 << count)
 
 
 @rule
@@ -144,7 +144,7 @@ def _draw_shot(block: Block, pixel: int, after_us: int) -> None:
 
 
 @rule
-def is_valid(value: Real) -> Flag:
+def is_valid(value: Float) -> Mask:
     return (value >= f32(0)) & (value <= f32(1e30))
 
 
@@ -155,7 +155,7 @@ def begin(block: Block, pixel: int) -> None:
     if not is_valid(state[LEVEL, pixel]):
         block.tally[1] = 1
     level, brightness = _respond(model, state[LEVEL, pixel])
-    interval_us = to_real(block.t_us[1] - block.t_us[0])
+    interval_us = to_float(block.t_us[1] - block.t_us[0])
     rise = _respond(model, block.frames[0, pixel])[0] - level
     phase, leak = state[CHANGE, pixel], state[LEAK_PER_US, pixel] * interval_us
     on, off = state[THRESHOLD_ON, pixel], state[THRESHOLD_OFF, pixel]
@@ -167,13 +167,13 @@ def begin(block: Block, pixel: int) -> None:
     state[LEVEL, pixel], state[BRIGHTNESS, pixel] = level, brightness
     state[LAG, pixel], state[CHANGE, pixel] = lag, change
     _draw_shot(block, pixel, 0)
-    state[WAKE_US, pixel] = to_real(block.clocks[pixel, NEXT_SHOT_US])
+    state[WAKE_US, pixel] = to_float(block.clocks[pixel, NEXT_SHOT_US])
 
 
 @rule
 def advance(
-    block: Block, value: Real, pixel: Index, interval_us: np.float32, end_us: np.float32
-) -> tuple[Flag, Real, Course]:
+    block: Block, value: Float, pixel: Index, interval_us: np.float32, end_us: np.float32
+) -> tuple[Mask, Float, Course]:
     """Move on to the next frame as if nothing fired, and flag the pixel if it may have. Gives the old CHANGE too."""
     model, state = block.model, block.state
     level, brightness = _respond(model, value)
@@ -184,7 +184,7 @@ def advance(
     off = _ROUNDING_SLACK - load(state, (THRESHOLD_OFF, pixel))
     flagged = load(state, (WAKE_US, pixel)) <= end_us
     reached = change + drift
-    transient = settling = spread(f32(0), value)
+    transient = settling = broadcast(f32(0), value)
     if model.cutoff_rad_per_us > f32(0):
         lag = load(state, (LAG, pixel))
         settling = _settling(model, f32(0.5) * (brightness + load(state, (BRIGHTNESS, pixel))), interval_us)
@@ -203,7 +203,7 @@ def advance(
 
 
 @rule
-def _gain(course: Course, position: Real) -> tuple[Real, Real]:
+def _gain(course: Course, position: Float) -> tuple[Float, Float]:
     """What CHANGE has gained by `position`, and its slope there."""
     amount = course.settling * position
     decayed = decay(amount)
@@ -212,15 +212,15 @@ def _gain(course: Course, position: Real) -> tuple[Real, Real]:
 
 
 @rule
-def _turning_point(course: Course) -> Real:
+def _turning_point(course: Course) -> Float:
     turns = course.transient * course.drift > course.drift * course.drift
     return select(turns, log(select(turns, course.transient / course.drift, f32(1))) / course.settling, f32(1))
 
 
 @rule
 def _crossing(
-    course: Course, target: Real, stretch: tuple[Real, Real], guess: Real, tolerance: Real, wanted: Flag
-) -> Real:
+    course: Course, target: Float, stretch: tuple[Float, Float], guess: Float, tolerance: Float, wanted: Mask
+) -> Float:
     """Newton's method, kept inside a stretch on which the gain only rises or only falls."""
     start, end = stretch
     position = guess
@@ -287,7 +287,7 @@ def _shot_position(block: Block, span_us: tuple[int, int], pixel: int, blind_us:
     while shot_us < min(start_us + i64(blind_us), end_us):
         _draw_shot(block, pixel, shot_us)
         shot_us = load(block.clocks, (pixel, NEXT_SHOT_US))
-    return min(to_real(shot_us - start_us) / to_real(end_us - start_us), f32(1)) if shot_us < end_us else f32(2)
+    return min(to_float(shot_us - start_us) / to_float(end_us - start_us), f32(1)) if shot_us < end_us else f32(2)
 
 
 @rule
@@ -303,7 +303,7 @@ def settle(
 ) -> tuple[int, Cursor, bool]:
     """The event at a stop or NO_EVENT, the cursor after it, and whether the pixel needs another search."""
     state, (start_us, end_us) = block.state, span_us
-    interval_us, blind_us, key = to_real(end_us - start_us), cursor.blind_us, NO_EVENT
+    interval_us, blind_us, key = to_float(end_us - start_us), cursor.blind_us, NO_EVENT
     fires, brighter, signal, t_us = stop.polarity != f32(0), stop.polarity > f32(0), False, start_us
     if fires:
         # An event never carries the closing frame's time, so `t < frame time` cuts exactly at that frame.
@@ -318,14 +318,14 @@ def settle(
     if fires:
         key = _pack_event(block, pixel, t_us, ordinal, brighter, signal)
         if block.model.refractory_us > 0:
-            blind_us = to_real(t_us - start_us + block.model.refractory_us)
+            blind_us = to_float(t_us - start_us + block.model.refractory_us)
     shot_position = _shot_position(block, span_us, pixel, blind_us)
     store(state, (CHANGE, pixel), stop.change)
     store(state, (BLIND_US, pixel), max(blind_us - interval_us, f32(0)))
     store(
         state,
         (WAKE_US, pixel),
-        select(blind_us > interval_us, f32(0), to_real(load(block.clocks, (pixel, NEXT_SHOT_US)))),
+        select(blind_us > interval_us, f32(0), to_float(load(block.clocks, (pixel, NEXT_SHOT_US)))),
     )
     goes_on = ((stop.position < f32(1)) | (shot_position <= f32(1))) & (blind_us < interval_us)
     return key, Cursor(stop.position, stop.gain, stop.change, blind_us, shot_position, cursor.on, cursor.off), goes_on

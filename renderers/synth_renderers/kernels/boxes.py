@@ -8,7 +8,7 @@ from numpy import float32 as f32
 from synth_core.backend import Buffer
 from synth_core.fast_math import saturate
 from synth_core.kernels import rule
-from synth_core.lanes import Flag, Real, any_lane, load, root, select, spread, to_real
+from synth_core.lanes import Float, Mask, any_lane, broadcast, load, select, sqrt, to_float
 from synth_renderers.kernels.vectors import Vector, add_scaled, affine, cross, dot, row, scaled, transform, turn
 
 FACES = 6
@@ -33,14 +33,14 @@ class BoxViews(NamedTuple):
 
 @rule
 def _edge_scale(line: Vector, aperture: np.float32) -> np.float32:
-    return f32(1) / (aperture * root(line[0] * line[0] + line[1] * line[1] + f32(1e-20)))
+    return f32(1) / (aperture * sqrt(line[0] * line[0] + line[1] * line[1] + f32(1e-20)))
 
 
 @rule
 def view_box(job: BoxViews, frame: int, slot: int) -> None:
     """List the box's faces that can be seen, and bound them in the image."""
     projection = affine(job.projections, 0, frame)
-    right_edge, bottom_edge = to_real(job.width) + job.margin, to_real(job.height) + job.margin
+    right_edge, bottom_edge = to_float(job.width) + job.margin, to_float(job.height) + job.margin
     left, right, top, bottom, count = f32(1e9), f32(-1e9), f32(1e9), f32(-1e9), 0
     for face in range(FACES * job.order[frame, slot], FACES * (job.order[frame, slot] + 1)):
         corner = transform(projection, row(job.rectangles, 3 * face))
@@ -50,7 +50,7 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         beyond = 15  # One bit for each side of the view that all corners are beyond.
         x_low, x_high, y_low, y_high = left, right, top, bottom
         for k in range(4):
-            x, y, z = add_scaled(add_scaled(corner, along_u, to_real(k & 1)), along_v, to_real(k >> 1))
+            x, y, z = add_scaled(add_scaled(corner, along_u, to_float(k & 1)), along_v, to_float(k >> 1))
             sides = (1 if x < -job.margin * z else 0) | (2 if x > right_edge * z else 0)
             beyond &= sides | (4 if y < -job.margin * z else 0) | (8 if y > bottom_edge * z else 0)
             if z > f32(1e-3):
@@ -73,7 +73,7 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         view[EDGE_SCALES + 1] = _edge_scale(add_scaled(w_form, u_form, f32(-1)), job.aperture)
         view[EDGE_SCALES + 2] = _edge_scale(v_form, job.aperture)
         view[EDGE_SCALES + 3] = _edge_scale(add_scaled(w_form, v_form, f32(-1)), job.aperture)
-        view[FACE_NUMBER] = to_real(face)
+        view[FACE_NUMBER] = to_float(face)
         count += 1
     extent = job.extents[frame, slot]
     extent[LEFT], extent[RIGHT], extent[TOP], extent[BOTTOM] = (
@@ -82,17 +82,17 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         top - f32(1),
         bottom + f32(1),
     )
-    extent[FACES_IN_VIEW] = to_real(count)
+    extent[FACES_IN_VIEW] = to_float(count)
 
 
 @rule
-def within(extent: Buffer, x: Real, y: Real) -> Flag:
+def within(extent: Buffer, x: Float, y: Float) -> Mask:
     """Whether any lane lies in a rectangle of LEFT, RIGHT, TOP, BOTTOM."""
     return any_lane((y >= extent[TOP]) & (y <= extent[BOTTOM])) and any_lane((x >= extent[LEFT]) & (x <= extent[RIGHT]))
 
 
 @rule
-def near_prop(boxes: BoxViews, frame: int, x: Real, y: Real) -> Flag:
+def near_prop(boxes: BoxViews, frame: int, x: Float, y: Float) -> Mask:
     near = False
     for slot in range(1, boxes.extents.shape[1]):
         near |= within(boxes.extents[frame, slot], x, y)
@@ -100,18 +100,18 @@ def near_prop(boxes: BoxViews, frame: int, x: Real, y: Real) -> Flag:
 
 
 @rule
-def linear_form(values: Buffer, first: int, x: Real, y: Real) -> Real:
+def linear_form(values: Buffer, first: int, x: Float, y: Float) -> Float:
     return load(values, first) * x + (load(values, first + 1) * y + load(values, first + 2))
 
 
 @rule
-def face_forms(view: Buffer, x: Real, y: Real) -> Vector:
+def face_forms(view: Buffer, x: Float, y: Float) -> Vector:
     """u w, v w and w."""
     return linear_form(view, U_FORM, x, y), linear_form(view, V_FORM, x, y), linear_form(view, W_FORM, x, y)
 
 
 @rule
-def _insets(view: Buffer, forms: Vector) -> tuple[Real, Real, Real, Real]:
+def _insets(view: Buffer, forms: Vector) -> tuple[Float, Float, Float, Float]:
     """How far inside each of the four edges a point lies, in apertures."""
     uw, vw, w = forms
     return (
@@ -125,7 +125,7 @@ def _insets(view: Buffer, forms: Vector) -> tuple[Real, Real, Real, Real]:
 @rule
 def lone_face(boxes: BoxViews, frame: int, y: int, start: int, end: int) -> tuple[int, int]:
     """The room's face that alone fills the row's pixels from `start` on, and where that ends, if before `end`."""
-    px, py, last = to_real(start), to_real(y), to_real(end - 1)
+    px, py, last = to_float(start), to_float(y), to_float(end - 1)
     for slot in range(1, boxes.extents.shape[1]):
         extent = boxes.extents[frame, slot]
         if extent[TOP] <= py <= extent[BOTTOM] and px <= extent[RIGHT]:
@@ -143,7 +143,7 @@ def lone_face(boxes: BoxViews, frame: int, y: int, start: int, end: int) -> tupl
 
 
 @rule
-def meet_face(view: Buffer, x: Real, y: Real) -> tuple[Real, Real, Real, Real]:
+def meet_face(view: Buffer, x: Float, y: Float) -> tuple[Float, Float, Float, Float]:
     """The share of the pixel that the face covers, and u w, v w and w at the pixel's centre."""
     uw, vw, w = forms = face_forms(view, x, y)
     insets, half = _insets(view, forms), f32(0.5)
@@ -153,9 +153,9 @@ def meet_face(view: Buffer, x: Real, y: Real) -> tuple[Real, Real, Real, Real]:
 
 
 @rule
-def nearest_box(boxes: BoxViews, frame: int, x: Real, y: Real) -> Real:
+def nearest_box(boxes: BoxViews, frame: int, x: Float, y: Float) -> Float:
     """The w of the first surface on the ray through a point of the pinhole image."""
-    nearest = spread(f32(0), x)
+    nearest = broadcast(f32(0), x)
     for slot in range(boxes.extents.shape[1]):
         extent = boxes.extents[frame, slot]
         if slot == 0 or within(extent, x, y):

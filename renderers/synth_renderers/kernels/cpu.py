@@ -11,16 +11,16 @@ from synth_core.kernels import cpu_kernel, rule
 from synth_core.lanes import (
     LANES,
     any_lane,
+    broadcast,
+    consecutive,
     lane_bits,
+    lane_value,
     load,
-    pick,
     prefetch,
-    run,
     select,
-    spread,
     store,
     sums_of_eight,
-    to_real,
+    to_float,
 )
 from synth_renderers.kernels import boxes, labels, mesh, optics, shading
 from synth_renderers.kernels.vectors import Vector, column, row
@@ -52,7 +52,7 @@ def make_scratch(rows: int, columns: int) -> Scratch:
 def project_vertices(job: mesh.Skinning) -> None:
     for frame in range(0, len(job.vertices), LANES):
         for vertex in range(len(job.rest)):
-            mesh.project_vertex(job, vertex, run(frame))
+            mesh.project_vertex(job, vertex, consecutive(frame))
 
 
 @cpu_kernel
@@ -93,19 +93,23 @@ def warp(job: optics.Warp) -> None:
     for frame in range(frames):
         for y in range(rows):
             for x in range(0, columns, LANES):
-                optics.warp_pixel(job, frame, y, run(min(x, columns - LANES)))
+                optics.warp_pixel(job, frame, y, consecutive(min(x, columns - LANES)))
 
 
 @rule
 def _lane_of(vector: Vector, lane: int) -> Vector:
-    return pick(vector[0], lane), pick(vector[1], lane), pick(vector[2], lane)
+    return lane_value(vector[0], lane), lane_value(vector[1], lane), lane_value(vector[2], lane)
 
 
 @rule
 def _one_triangle(triangles: mesh.Triangle, lane: int) -> mesh.Triangle:
-    left, right, top = pick(triangles.left, lane), pick(triangles.right, lane), pick(triangles.top, lane)
+    left, right, top = (
+        lane_value(triangles.left, lane),
+        lane_value(triangles.right, lane),
+        lane_value(triangles.top, lane),
+    )
     forms = _lane_of(triangles.at_corner, lane), _lane_of(triangles.per_x, lane), _lane_of(triangles.per_y, lane)
-    return mesh.Triangle(left, right, top, pick(triangles.bottom, lane), forms[0], forms[1], forms[2])
+    return mesh.Triangle(left, right, top, lane_value(triangles.bottom, lane), forms[0], forms[1], forms[2])
 
 
 @rule
@@ -113,10 +117,10 @@ def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Tri
     """Two pixels at a time. One loop for rows and columns leaves the CPU one branch to mispredict."""
     left, keys = triangle.left & ~1, scratch.keys
     x, y = left, triangle.top
-    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0)))
+    across, down = load(shot.sample_offsets, (0, consecutive(0))), load(shot.sample_offsets, (1, consecutive(0)))
     for _ in range((triangle.bottom - triangle.top) * ((triangle.right - left + 1) >> 1)):
-        dx, dy = across + to_real(x - triangle.left), down + to_real(y - triangle.top)
-        samples = y, run(shading.SAMPLES * x)
+        dx, dy = across + to_float(x - triangle.left), down + to_float(y - triangle.top)
+        samples = y, consecutive(shading.SAMPLES * x)
         store(keys, samples, max(load(keys, samples), shading.sample_key(shot, frame, triangle, face, dx, dy)))
         store(scratch.touched, (y, x), 1)
         wraps = x + 2 >= triangle.right
@@ -131,7 +135,9 @@ def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, i
     for first in range(0, shot.corners.shape[1], LANES):
         for line in range(2 * first, 2 * first + 2 * LANES, LANES):  # A mesh has half as many vertices as faces.
             prefetch(shot.vertices, (frame + 1, line))
-        triangles = mesh.set_up_triangle(shot.vertices, shot.corners, frame, run(first), size, shading.SAMPLE_REACH)
+        triangles = mesh.set_up_triangle(
+            shot.vertices, shot.corners, frame, consecutive(first), size, shading.SAMPLE_REACH
+        )
         showing = lane_bits(triangles.top < triangles.bottom)
         while showing:
             lane = trailing_zeros(showing)
@@ -147,36 +153,39 @@ def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, i
 def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Scratch) -> None:
     """Short passes keep more lookups in flight than one long one."""
     lookups = scratch.lookups
-    across, down = load(shot.sample_offsets, (0, run(0))), load(shot.sample_offsets, (1, run(0))) + to_real(y)
+    across, down = (
+        load(shot.sample_offsets, (0, consecutive(0))),
+        load(shot.sample_offsets, (1, consecutive(0))) + to_float(y),
+    )
     for pair in range(count):
         x = load(scratch.pairs, pair)
-        samples = y, run(shading.SAMPLES * x)
-        lookup = shading.sample_lookup(shot, frame, across + to_real(x), down, load(scratch.keys, samples))
+        samples = y, consecutive(shading.SAMPLES * x)
+        lookup = shading.sample_lookup(shot, frame, across + to_float(x), down, load(scratch.keys, samples))
         store(scratch.keys, samples, 0)
         store(scratch.touched, (y, x), 0)
         prefetch(shot.frames, (frame, y, x))
         prefetch(scratch.keys, (y + 1, shading.SAMPLES * x))
         for channel in range(4):
-            store(lookups, (channel, run(LANES * pair)), lookup[channel])
+            store(lookups, (channel, consecutive(LANES * pair)), lookup[channel])
     for pair in range(count):
-        x, places = load(scratch.pairs, pair), run(LANES * pair)
+        x, places = load(scratch.pairs, pair), consecutive(LANES * pair)
         w, u, v = column(lookups, 0, places)
         parts = shading.shade_sample(shot, frame, (w, u, v, load(lookups, (3, places))))
         for channel in range(3):
             sums = sums_of_eight(parts[channel])
-            store(scratch.body, (channel, x), pick(sums, 0))
-            store(scratch.body, (channel, x + 1), pick(sums, shading.SAMPLES))
+            store(scratch.body, (channel, x), lane_value(sums, 0))
+            store(scratch.body, (channel, x + 1), lane_value(sums, shading.SAMPLES))
 
 
 @rule
 def _lay_body_over_row(shot: shading.Shot, frame: int, y: int, left: int, right: int, body: Buffer) -> None:
     columns = shot.frames.shape[2]
     for x in range(left, right, LANES):
-        xs = run(min(x, columns - LANES))
+        xs = consecutive(min(x, columns - LANES))
         sums, room = column(body, 0, xs), load(shot.frames, (frame, y, xs))
         if not any_lane(sums[0] > f32(0)):
             continue
-        if boxes.near_prop(shot.boxes, frame, to_real(xs), to_real(y)):
+        if boxes.near_prop(shot.boxes, frame, to_float(xs), to_float(y)):
             shading.shade_pixel(shot, frame, y, xs, sums)
             shaded = load(shot.frames, (frame, y, xs))
         else:
@@ -208,12 +217,12 @@ def _shade_lone_face(
 ) -> None:
     """Most of a row shows one wall or the floor."""
     for x in range(start, end, LANES):
-        lookup = shading.face_lookup(shot, view, *boxes.face_forms(view, to_real(run(x)), to_real(y)))
+        lookup = shading.face_lookup(shot, view, *boxes.face_forms(view, to_float(consecutive(x)), to_float(y)))
         for channel in range(3):
-            store(lookups, (channel, run(x)), lookup[channel])
+            store(lookups, (channel, consecutive(x)), lookup[channel])
     for x in range(start, end, LANES):
-        light = shading.face_radiance(shot, frame, view, *column(lookups, 0, run(x)))
-        shading.store_radiance(shot, frame, y, run(x), light)
+        light = shading.face_radiance(shot, frame, view, *column(lookups, 0, consecutive(x)))
+        shading.store_radiance(shot, frame, y, consecutive(x), light)
 
 
 @rule
@@ -221,8 +230,8 @@ def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop
     columns, per_frame = shot.frames.shape[2], shot.per_frame[frame]
     start = 0
     while start < columns:
-        xs = run(min(start, columns - LANES))
-        if len(backdrop) and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_real(xs), to_real(y)):
+        xs = consecutive(min(start, columns - LANES))
+        if len(backdrop) and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_float(xs), to_float(y)):
             store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
             start += LANES
             continue
@@ -234,7 +243,7 @@ def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop
             _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], lookups)
             start = end
         else:
-            zero = spread(f32(0), xs)
+            zero = broadcast(f32(0), xs)
             shading.shade_pixel(shot, frame, y, xs, (zero, zero, zero))
             start += LANES
 
@@ -254,7 +263,7 @@ def label(job: labels.Geometry) -> None:
     frames, rows, columns = job.w.shape
     for frame in range(frames):
         for first in range(0, job.corners.shape[1], LANES):
-            triangles = labels.set_up(job, frame, run(first), f32(0))
+            triangles = labels.set_up(job, frame, consecutive(first), f32(0))
             showing = lane_bits(triangles.top < triangles.bottom)
             while showing:
                 lane = trailing_zeros(showing)
@@ -263,12 +272,12 @@ def label(job: labels.Geometry) -> None:
                 for y in range(triangle.top, triangle.bottom):
                     for x in range(triangle.left, triangle.right):
                         key = mesh.depth_key(
-                            triangle, first + lane, to_real(x - triangle.left), to_real(y - triangle.top)
+                            triangle, first + lane, to_float(x - triangle.left), to_float(y - triangle.top)
                         )
                         job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
         for y in range(rows):
             for x in range(0, columns, LANES):
-                labels.label_boxes(job, frame, y, run(min(x, columns - LANES)))
+                labels.label_boxes(job, frame, y, consecutive(min(x, columns - LANES)))
             for x in range(columns):
                 labels.label_body(job, frame, y, x)
 
@@ -280,11 +289,11 @@ def flow(job: labels.Flow) -> None:
         for y in range(rows):
             for start in range(0, columns, LANES):
                 x = min(start, columns - LANES)
-                labels.follow_still(job, pair, y, run(x), run(y * columns + x))
+                labels.follow_still(job, pair, y, consecutive(x), consecutive(y * columns + x))
             for x in range(columns):
                 labels.follow_body(job, pair, y, x, y * columns + x)
         for point in range(0, rows * columns, LANES):
-            labels.check_view(job, pair, run(min(point, rows * columns - LANES)))
+            labels.check_view(job, pair, consecutive(min(point, rows * columns - LANES)))
         for point in range(rows * columns):
             if job.seen[pair, point]:
                 y, x = labels.landing_pixel(job, pair, point)

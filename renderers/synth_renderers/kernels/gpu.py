@@ -7,7 +7,7 @@ from numpy import float32 as f32
 from synth_core.backend import Buffer
 from synth_core.cuda_backend import cuda, cuda_kernel
 from synth_core.kernels import rule
-from synth_core.lanes import to_real
+from synth_core.lanes import to_float
 from synth_renderers.kernels import boxes, labels, mesh, optics, shading
 
 
@@ -24,7 +24,7 @@ def _unravel(item: int, rows: int, columns: int) -> tuple[int, int, int]:
 
 @rule
 def _sample_place(shot: shading.Shot, y: int, x: int, sample: int) -> tuple[f32, f32]:
-    return shot.sample_offsets[0, sample] + to_real(x), shot.sample_offsets[1, sample] + to_real(y)
+    return shot.sample_offsets[0, sample] + to_float(x), shot.sample_offsets[1, sample] + to_float(y)
 
 
 @rule

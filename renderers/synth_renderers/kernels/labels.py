@@ -7,7 +7,7 @@ from numpy import float32 as f32
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp
 from synth_core.kernels import rule
-from synth_core.lanes import Index, Real, load, select, spread, store, to_real
+from synth_core.lanes import Float, Index, broadcast, load, select, store, to_float
 from synth_renderers.kernels import mesh
 from synth_renderers.kernels.boxes import BoxViews, nearest_box
 from synth_renderers.kernels.optics import NEAR_M, Lens, undistort
@@ -51,13 +51,13 @@ def _body_point(job: Geometry, frame: int, y: int, x: int) -> tuple[int, f32, Ve
     """The face, w and corner weights of the body at a pixel that has a key."""
     face = mesh.key_face(job.keys[frame, y, x])
     triangle = set_up(job, frame, face, f32(0))
-    _, w, weights = mesh.hit_triangle(triangle, to_real(x - triangle.left), to_real(y - triangle.top))
+    _, w, weights = mesh.hit_triangle(triangle, to_float(x - triangle.left), to_float(y - triangle.top))
     return face, w, scaled(weights, f32(1) / w)
 
 
 @rule
 def label_boxes(job: Geometry, frame: int, y: int, x: Index) -> None:
-    px, py = undistort(job.lens, to_real(x), spread(to_real(y), x))
+    px, py = undistort(job.lens, to_float(x), broadcast(to_float(y), x))
     store(job.w, (frame, y, x), nearest_box(job.boxes, frame, px, py))
 
 
@@ -71,7 +71,7 @@ def label_body(job: Geometry, frame: int, y: int, x: int) -> None:
 
 
 @rule
-def _displacement(target: Real, start: Real, w: Real) -> Real:
+def _displacement(target: Float, start: Float, w: Float) -> Float:
     """Zero behind the camera, and for mere rounding, so that a still room has no flow at all."""
     moves = (abs(target - start) > f32(_FLOW_STEP_PX)) & (w > f32(0))
     return select(moves, clamp(target - start, -_LARGEST_FLOW_PX, _LARGEST_FLOW_PX), f32(0))
@@ -79,8 +79,8 @@ def _displacement(target: Real, start: Real, w: Real) -> Real:
 
 @rule
 def _store_target(job: Flow, pair: int, y: int, x: Index, point: Index, target: Vector) -> None:
-    store(job.flow, (pair, point, 0), _displacement(target[0], to_real(x), target[2]))
-    store(job.flow, (pair, point, 1), _displacement(target[1], to_real(y), target[2]))
+    store(job.flow, (pair, point, 0), _displacement(target[0], to_float(x), target[2]))
+    store(job.flow, (pair, point, 1), _displacement(target[1], to_float(y), target[2]))
     store(job.targets, (pair, 0, point), target[0])
     store(job.targets, (pair, 1, point), target[1])
     store(job.targets, (pair, 2, point), target[2])
@@ -90,7 +90,7 @@ def _store_target(job: Flow, pair: int, y: int, x: Index, point: Index, target: 
 def follow_still(job: Flow, pair: int, y: int, x: Index, point: Index) -> None:
     """Where the pixel's surface would be seen if it stood still. `point` is y * W + x."""
     geometry = job.geometry
-    px, py = undistort(geometry.lens, to_real(x), spread(to_real(y), x))
+    px, py = undistort(geometry.lens, to_float(x), broadcast(to_float(y), x))
     z = f32(1) / load(geometry.w, (job.pairs[pair, 0], y, x))
     moved = transform(affine(job.motions, 0, pair), (px * z, py * z, z))
     _store_target(job, pair, y, x, point, mesh.perspective(geometry.lens, moved))
@@ -119,7 +119,7 @@ def check_view(job: Flow, pair: int, point: Index) -> None:
     )
     _, rows, columns = geometry.w.shape
     half = f32(0.5)
-    seen = (x > -half) & (x < to_real(columns) - half) & (y > -half) & (y < to_real(rows) - half)
+    seen = (x > -half) & (x < to_float(columns) - half) & (y > -half) & (y < to_float(rows) - half)
     px, py = undistort(geometry.lens, x, y)
     seen &= (
         (w > f32(0)) & (w < f32(1 / NEAR_M)) & (nearest_box(geometry.boxes, job.pairs[pair, 1], px, py) < w * _IN_FRONT)
@@ -143,7 +143,7 @@ def hide_behind_face(job: Flow, pair: int, face: int) -> None:
         for x in range(triangle.left, triangle.right):
             point = job.first_landed[pair, y, x] - 1
             while point >= 0:
-                dx, dy = targets[0, point] - to_real(triangle.left), targets[1, point] - to_real(triangle.top)
+                dx, dy = targets[0, point] - to_float(triangle.left), targets[1, point] - to_float(triangle.top)
                 inside, w, _ = mesh.hit_triangle(triangle, dx, dy)
                 if inside and w > targets[2, point] * _IN_FRONT:
                     job.seen[pair, point] = f32(0)

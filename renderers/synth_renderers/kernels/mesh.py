@@ -9,19 +9,19 @@ from synth_core.backend import Buffer
 from synth_core.fast_math import clamp
 from synth_core.kernels import rule
 from synth_core.lanes import (
-    Flag,
+    Float,
     Index,
-    Real,
-    Whole,
+    Int,
+    Mask,
+    broadcast,
+    float_to_bits,
     load,
     load_quad,
-    real_to_bits,
-    root,
     select,
-    spread,
+    sqrt,
     store_quad,
-    to_real,
-    to_whole,
+    to_float,
+    to_int,
 )
 from synth_renderers.kernels.optics import NEAR_M, Lens, distort, irradiance
 from synth_renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, row, scaled, transform, turn
@@ -47,10 +47,10 @@ class Skinning(NamedTuple):
 class Triangle(NamedTuple):
     """At (left + dx, top + dy), corner k's weight times w is `at_corner[k] + per_x[k] dx + per_y[k] dy`."""
 
-    left: Whole
-    right: Whole
-    top: Whole
-    bottom: Whole
+    left: Int
+    right: Int
+    top: Int
+    bottom: Int
     at_corner: Vector
     per_x: Vector
     per_y: Vector
@@ -59,7 +59,7 @@ class Triangle(NamedTuple):
 @rule
 def skin_vertex(job: Skinning, vertex: int, frame: Index) -> tuple[Vector, Vector]:
     """Position and normal in the world."""
-    zero = spread(f32(0), frame)
+    zero = broadcast(f32(0), frame)
     point = normal = (zero, zero, zero)
     rest = add_scaled(point, row(job.rest, vertex), f32(1))
     if len(job.pose_offsets):
@@ -71,7 +71,7 @@ def skin_vertex(job: Skinning, vertex: int, frame: Index) -> tuple[Vector, Vecto
         matrix = affine(job.transforms, 12 * load(job.joints, (vertex, slot)), frame)
         point = add_scaled(point, transform(matrix, rest), weight)
         normal = add_scaled(normal, turn(matrix, row(job.normals, vertex)), weight)
-    return point, scaled(normal, f32(1) / root(dot(normal, normal) + f32(1e-12)))
+    return point, scaled(normal, f32(1) / sqrt(dot(normal, normal) + f32(1e-12)))
 
 
 @rule
@@ -104,18 +104,18 @@ def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index) ->
 
 
 @rule
-def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Flag) -> tuple[Real, Real]:
+def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Mask) -> tuple[Float, Float]:
     """The pixels whose centre comes within `reach` of the values' range, as a half-open range."""
     low, high = min(min(values[0], values[1]), values[2]), max(max(values[0], values[1]), values[2])
-    limit = to_real(size)
-    first = limit - to_real(to_whole(clamp(limit + reach - low, f32(0), limit)))
-    last = to_real(to_whole(clamp(high + reach + f32(1), f32(0), limit)))
+    limit = to_float(size)
+    first = limit - to_float(to_int(clamp(limit + reach - low, f32(0), limit)))
+    last = to_float(to_int(clamp(high + reach + f32(1), f32(0), limit)))
     return select(whole, f32(0), first), select(whole, limit, last)
 
 
 @rule
 def set_up_triangle(
-    vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Real
+    vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Float
 ) -> Triangle:
     """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
     x, y, w, _ = corner_values(vertices, corners, frame, face)
@@ -131,12 +131,12 @@ def set_up_triangle(
     per_x = (y1 - y2) * a, (y2 - y0) * b, (y0 - y1) * c
     per_y = (x2 - x1) * a, (x0 - x2) * b, (x1 - x0) * c
     return Triangle(
-        to_whole(left), to_whole(right), to_whole(top), to_whole(select(shows, bottom, top)), at_corner, per_x, per_y
+        to_int(left), to_int(right), to_int(top), to_int(select(shows, bottom, top)), at_corner, per_x, per_y
     )
 
 
 @rule
-def hit_triangle(triangle: Triangle, dx: Real, dy: Real) -> tuple[Flag, Real, Vector]:
+def hit_triangle(triangle: Triangle, dx: Float, dy: Float) -> tuple[Mask, Float, Vector]:
     """Whether a point is inside and beyond the near plane, its w, and its corners' weights times w."""
     weights = add_scaled(add_scaled(triangle.at_corner, triangle.per_y, dy), triangle.per_x, dx)
     w = weights[0] + weights[1] + weights[2]
@@ -145,10 +145,10 @@ def hit_triangle(triangle: Triangle, dx: Real, dy: Real) -> tuple[Flag, Real, Ve
 
 
 @rule
-def depth_key(triangle: Triangle, face: int, dx: Real, dy: Real) -> Whole:
+def depth_key(triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
     """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
-    return (np.int64(real_to_bits(w)) << 32) | face if inside else 0
+    return (np.int64(float_to_bits(w)) << 32) | face if inside else 0
 
 
 @rule

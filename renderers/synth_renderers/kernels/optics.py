@@ -9,18 +9,18 @@ from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, mix
 from synth_core.kernels import rule
 from synth_core.lanes import (
+    Float,
     Index,
-    Real,
-    Whole,
-    bits_to_real,
+    Int,
+    bits_to_float,
+    broadcast,
+    float_to_bits,
     load,
     load_quad,
-    real_to_bits,
-    root,
-    spread,
+    sqrt,
     store,
-    to_real,
-    to_whole,
+    to_float,
+    to_int,
 )
 from synth_renderers.kernels.vectors import Vector, add_scaled, dot, row
 
@@ -44,20 +44,20 @@ class Warp(NamedTuple):
 
 
 @rule
-def irradiance(lights: Buffer, point: Vector, normal: Vector) -> Real:
+def irradiance(lights: Buffer, point: Vector, normal: Vector) -> Float:
     """`lights` (1 + L, 4): the ambient level, then x, y, z and the strength at one metre of each point light."""
     total = lights[0, 3] * (f32(0.85) + f32(0.15) * normal[1])
     for light in range(1, len(lights)):
         towards = add_scaled(row(lights, light), point, f32(-1))
         squared = dot(towards, towards) + f32(0.05)
-        total += lights[light, 3] * max(dot(towards, normal), f32(0)) / (squared * root(squared))
+        total += lights[light, 3] * max(dot(towards, normal), f32(0)) / (squared * sqrt(squared))
     return total
 
 
 @rule
-def rough_log2(value: Real) -> Real:
+def rough_log2(value: Float) -> Float:
     """Continuous, and within 0.09."""
-    return to_real(real_to_bits(value)) * f32(2.0**-23) - f32(127)
+    return to_float(float_to_bits(value)) * f32(2.0**-23) - f32(127)
 
 
 @rule
@@ -75,39 +75,39 @@ def pack_texel(fine: Buffer, coarse: Buffer, y: int, x: int) -> int:
 
 
 @rule
-def halves(word: Whole) -> tuple[Real, Real]:
+def halves(word: Int) -> tuple[Float, Float]:
     """The low and the high 16 bits."""
-    return to_real(word & 0xFFFF), to_real((word >> 16) & 0xFFFF)
+    return to_float(word & 0xFFFF), to_float((word >> 16) & 0xFFFF)
 
 
 @rule
-def _between_levels(texel: Whole, coarseness: Real) -> Real:
+def _between_levels(texel: Int, coarseness: Float) -> Float:
     fine, coarse = halves(texel)
     return mix(fine, coarse, coarseness)
 
 
 @rule
-def sample_texture(texels: Buffer, textures: Buffer, texture: int, u: Real, v: Real, level: Real) -> Real:
+def sample_texture(texels: Buffer, textures: Buffer, texture: int, u: Float, v: Float, level: Float) -> Float:
     """Trilinear, in one load. `textures` (K, 3) int32 holds each one's start, width and height; u and v run to 1.
 
     `texels` holds pairs of int32: a packed texel and the one below it. A level of n pairs begins n after the start.
     """
-    width, height = to_real(load(textures, (texture, 1))), to_real(load(textures, (texture, 2)))
+    width, height = to_float(load(textures, (texture, 1))), to_float(load(textures, (texture, 2)))
     level = clamp(level, f32(0), f32(TEXTURE_LEVELS - 1.001))
-    finer = to_whole(level)
-    shrink, coarseness = bits_to_real((127 - finer) << 23), level - to_real(finer)
+    finer = to_int(level)
+    shrink, coarseness = bits_to_float((127 - finer) << 23), level - to_float(finer)
     columns, rows = width * shrink, height * shrink
     x = clamp((u * width - f32(0.5)) * shrink, f32(0), columns - f32(1))
     y = clamp((v * height - f32(0.5)) * shrink, f32(0), rows - f32(1))
-    left, top = to_real(to_whole(x)), to_real(to_whole(y))
-    around = load_quad(texels, 2 * (to_whole((rows + top) * columns + left) + load(textures, (texture, 0))))
+    left, top = to_float(to_int(x)), to_float(to_int(y))
+    around = load_quad(texels, 2 * (to_int((rows + top) * columns + left) + load(textures, (texture, 0))))
     west = mix(_between_levels(around[0], coarseness), _between_levels(around[1], coarseness), y - top)
     east = mix(_between_levels(around[2], coarseness), _between_levels(around[3], coarseness), y - top)
     return mix(west, east, x - left) * f32(1 / TEXEL_WHITE)
 
 
 @rule
-def distort(lens: Lens, x: Real, y: Real) -> tuple[Real, Real]:
+def distort(lens: Lens, x: Float, y: Float) -> tuple[Float, Float]:
     if lens.bend == f32(0):
         return x, y
     dx, dy = x - lens.centre_x, y - lens.centre_y
@@ -117,7 +117,7 @@ def distort(lens: Lens, x: Real, y: Real) -> tuple[Real, Real]:
 
 
 @rule
-def undistort(lens: Lens, x: Real, y: Real) -> tuple[Real, Real]:
+def undistort(lens: Lens, x: Float, y: Float) -> tuple[Float, Float]:
     if lens.bend == f32(0):
         return x, y
     dx, dy = x - lens.centre_x, y - lens.centre_y
@@ -132,11 +132,11 @@ def undistort(lens: Lens, x: Real, y: Real) -> tuple[Real, Real]:
 @rule
 def warp_pixel(job: Warp, frame: int, y: int, x: Index) -> None:
     _, rows, columns = job.pinhole.shape
-    px, py = undistort(job.lens, to_real(x), spread(to_real(y), x))
-    px = clamp(px - job.lens.centre_x + f32(0.5) * to_real(columns - 1), f32(0), to_real(columns) - f32(1.001))
-    py = clamp(py - job.lens.centre_y + f32(0.5) * to_real(rows - 1), f32(0), to_real(rows) - f32(1.001))
-    left, top = to_whole(px), to_whole(py)
-    across = px - to_real(left)
+    px, py = undistort(job.lens, to_float(x), broadcast(to_float(y), x))
+    px = clamp(px - job.lens.centre_x + f32(0.5) * to_float(columns - 1), f32(0), to_float(columns) - f32(1.001))
+    py = clamp(py - job.lens.centre_y + f32(0.5) * to_float(rows - 1), f32(0), to_float(rows) - f32(1.001))
+    left, top = to_int(px), to_int(py)
+    across = px - to_float(left)
     upper = mix(load(job.pinhole, (frame, top, left)), load(job.pinhole, (frame, top, left + 1)), across)
     lower = mix(load(job.pinhole, (frame, top + 1, left)), load(job.pinhole, (frame, top + 1, left + 1)), across)
-    store(job.frames, (frame, y, x), mix(upper, lower, py - to_real(top)))
+    store(job.frames, (frame, y, x), mix(upper, lower, py - to_float(top)))

@@ -8,7 +8,7 @@ from numpy import float32 as f32
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp, mix, saturate
 from synth_core.kernels import rule
-from synth_core.lanes import Index, Real, Whole, any_lane, load, load_quad, select, spread, store, to_real, to_whole
+from synth_core.lanes import Float, Index, Int, any_lane, broadcast, load, load_quad, select, store, to_float, to_int
 from synth_renderers.kernels import boxes as box
 from synth_renderers.kernels.mesh import Triangle, hit_triangle, vertex_values
 from synth_renderers.kernels.optics import halves, rough_log2, sample_texture
@@ -41,16 +41,16 @@ class Shot(NamedTuple):
 
 
 @rule
-def sample_key(shot: Shot, frame: int, triangle: Triangle, face: int, dx: Real, dy: Real) -> Whole:
+def sample_key(shot: Shot, frame: int, triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
     """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
     steps = (w - load(shot.per_frame, (frame, FARTHEST_W))) * load(shot.per_frame, (frame, STEPS_PER_W))
-    depth = to_whole(clamp(steps, f32(1), to_real((1 << (31 - shot.face_bits)) - 2)))
+    depth = to_int(clamp(steps, f32(1), to_float((1 << (31 - shot.face_bits)) - 2)))
     return select(inside, (depth << shot.face_bits) | face, 0)
 
 
 @rule
-def sample_lookup(shot: Shot, frame: int, x: Real, y: Real, key: Whole) -> Quad:
+def sample_lookup(shot: Shot, frame: int, x: Float, y: Float, key: Int) -> Quad:
     """w, u, v and shade. All are zero where the sample missed or is under the floor."""
     record = 8 * (key & ((1 << shot.face_bits) - 1))
     numbers, uv = load_quad(shot.faces, record), load_quad(shot.faces[4:], record)
@@ -76,8 +76,8 @@ def shade_sample(shot: Shot, frame: int, lookup: Quad) -> Vector:
 
 
 @rule
-def _shadow(shot: Shot, frame: int, x_m: Real, y_m: Real) -> Real:
-    darkest = spread(f32(0), x_m)
+def _shadow(shot: Shot, frame: int, x_m: Float, y_m: Float) -> Float:
+    darkest = broadcast(f32(0), x_m)
     for index in range(shot.shadows.shape[1]):
         capsule = shot.shadows[frame, index]
         dx, dy = x_m - capsule[0], y_m - capsule[1]
@@ -88,12 +88,12 @@ def _shadow(shot: Shot, frame: int, x_m: Real, y_m: Real) -> Real:
 
 
 @rule
-def face_lookup(shot: Shot, view: Buffer, uw: Real, vw: Real, w: Real) -> Vector:
+def face_lookup(shot: Shot, view: Buffer, uw: Float, vw: Float, w: Float) -> Vector:
     """u, v, and the pyramid level at which a texel is as large as the pixel."""
     face = int(view[box.FACE_NUMBER])
     z = f32(1) / max(w, f32(1e-4))
     u, v = uw * z, vw * z
-    columns, rows = to_real(load(shot.textures, (face, 1))), to_real(load(shot.textures, (face, 2)))
+    columns, rows = to_float(load(shot.textures, (face, 1))), to_float(load(shot.textures, (face, 2)))
     du_dx, du_dy = (view[0] - u * view[box.W_FORM]) * columns, (view[1] - u * view[box.W_FORM + 1]) * columns
     dv_dx = (view[box.V_FORM] - v * view[box.W_FORM]) * rows
     dv_dy = (view[box.V_FORM + 1] - v * view[box.W_FORM + 1]) * rows
@@ -103,7 +103,7 @@ def face_lookup(shot: Shot, view: Buffer, uw: Real, vw: Real, w: Real) -> Vector
 
 
 @rule
-def face_radiance(shot: Shot, frame: int, view: Buffer, u: Real, v: Real, level: Real) -> Real:
+def face_radiance(shot: Shot, frame: int, view: Buffer, u: Float, v: Float, level: Float) -> Float:
     face = int(view[box.FACE_NUMBER])
     radiance = sample_texture(shot.texels, shot.textures, face, u, v, level)
     if face == box.FLOOR and shot.shadow_depth > f32(0):
@@ -114,15 +114,15 @@ def face_radiance(shot: Shot, frame: int, view: Buffer, u: Real, v: Real, level:
 
 
 @rule
-def store_radiance(shot: Shot, frame: int, y: int, x: Index, radiance: Real) -> None:
+def store_radiance(shot: Shot, frame: int, y: int, x: Index, radiance: Float) -> None:
     store(shot.frames, (frame, y, x), max(radiance, f32(0)) * load(shot.per_frame, (frame, GAIN)))
 
 
 @rule
 def shade_pixel(shot: Shot, frame: int, y: int, x: Index, body: Vector) -> None:
     """`body` is the sum of the pixel's samples."""
-    boxes, px, py = shot.boxes, to_real(x), to_real(y)
-    zero = spread(f32(0), px)
+    boxes, px, py = shot.boxes, to_float(x), to_float(y)
+    zero = broadcast(f32(0), px)
     radiance = behind_body = nearest = zero
     body_showing = zero + f32(1)
     for slot in range(boxes.extents.shape[1]):

@@ -2,15 +2,15 @@
 
 from synth_core.backend import Buffer
 from synth_core.kernels import rule
-from synth_core.lanes import Index, Real, load
+from synth_core.lanes import Float, Index, load
 
-Vector = tuple[Real, Real, Real]
-Quad = tuple[Real, Real, Real, Real]
+Vector = tuple[Float, Float, Float]
+Quad = tuple[Float, Float, Float, Float]
 Affine = tuple[Vector, Vector, Vector, Vector]  # the columns of a 3x4 matrix
 
 
 @rule
-def dot(a: Vector, b: Vector) -> Real:
+def dot(a: Vector, b: Vector) -> Float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
@@ -20,12 +20,12 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 
 @rule
-def scaled(a: Vector, factor: Real) -> Vector:
+def scaled(a: Vector, factor: Float) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @rule
-def add_scaled(a: Vector, b: Vector, factor: Real) -> Vector:
+def add_scaled(a: Vector, b: Vector, factor: Float) -> Vector:
     return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
 
 
