@@ -1,7 +1,7 @@
-"""Bake motions/assets/open_body.npz from Anny's `game_engine` rig.
+"""Bake motions/synth_motions/assets/open_body.npz from Anny's `game_engine` rig.
 
     pip install anny fast-simplification trimesh rtree scipy
-    PYTHONPATH=. python tools/bake_open_body.py OUT.npz
+    python tools/bake_open_body.py OUT.npz
 
 Datasets name their body by its hash, so the bundled file is never replaced: a new bake needs a new name.
 """
@@ -21,7 +21,9 @@ from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.rotations import shortest_arc, unit
 
 PEOPLE = 600
-TRIANGLES = 13_776
+SHORTEST_M, TALLEST_M = 1.5, 1.95
+TRIANGLES = 13_776  # as many as SMPL has
+REGRESSOR_VERTICES = 1500  # A joint is a blend of at most this many of the vertices nearest to it.
 ANNY_TO_SMPL = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 PELVIS_AT_M = np.array([0.0, -0.22, 0.03])
 # SMPL's T-pose is not quite straight. Its left limbs point about this way, which AMASS poses assume.
@@ -38,6 +40,7 @@ SIDED_BONES = {
 
 
 def sample_adults(model: anny.Anny) -> tuple[np.ndarray, list[dict[str, np.ndarray]]]:
+    """Random adults in Anny's rest pose and SMPL's axes: their vertices, and the head of each bone by name."""
     rng = np.random.default_rng(0)
     count = 3 * PEOPLE
     phenotypes = {name: rng.beta(2, 2, count) for name in ("muscle", "weight", "height", "proportions")}
@@ -48,11 +51,13 @@ def sample_adults(model: anny.Anny) -> tuple[np.ndarray, list[dict[str, np.ndarr
         output = model(phenotype_kwargs={name: torch.tensor(value[chunk]) for name, value in phenotypes.items()})
         vertices.extend(output["rest_vertices"].numpy() @ ANNY_TO_SMPL.T)
         heads.extend(output["rest_bone_heads"].numpy() @ ANNY_TO_SMPL.T)
-    kept = [i for i, person in enumerate(vertices) if 1.5 < np.ptp(person[:, 1]) < 1.95][:PEOPLE]
+    kept = [i for i, person in enumerate(vertices) if SHORTEST_M < np.ptp(person[:, 1]) < TALLEST_M][:PEOPLE]
     return np.array([vertices[i] for i in kept]), [dict(zip(model.bone_labels, heads[i])) for i in kept]
 
 
 def smpl_joints(heads: dict[str, np.ndarray]) -> np.ndarray:
+    """SMPL's 24 joints (24, 3), placed among the heads of Anny's bones."""
+
     def between(low: str, high: str, share: float) -> np.ndarray:
         return heads[low] + share * (heads[high] - heads[low])
 
@@ -71,6 +76,7 @@ def smpl_joints(heads: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def smpl_weights(model: anny.Anny, vertices: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """Anny's skinning weights, gathered onto SMPL's joints: (V, 24)."""
     bone_weights = np.zeros((len(vertices), len(model.bone_labels)))
     rows = np.arange(len(vertices))[:, None]
     np.add.at(bone_weights, (rows, model.vertex_bone_indices.numpy()), model.vertex_bone_weights.numpy())
@@ -89,32 +95,33 @@ def smpl_weights(model: anny.Anny, vertices: np.ndarray, joints: np.ndarray) -> 
     return weights
 
 
-def t_pose_turns(joints: np.ndarray, heads: dict[str, np.ndarray]) -> np.ndarray:
+def t_pose_rotations(joints: np.ndarray, heads: dict[str, np.ndarray]) -> np.ndarray:
     """(24, 3, 3): from MakeHuman's A-pose to SMPL's T-pose, with elbows that bend forwards and palms down."""
-    turns = [Rotation.identity()] * len(JOINT)
-    for side, out in (("left", 1), ("right", -1)):
+    rotations = [Rotation.identity()] * len(JOINT)
+    for side, x_sign in (("left", 1), ("right", -1)):
         at = {name: JOINT[f"{side}_{name}"] for name in SIDED_BONES}
-        wanted = {name: unit(np.array(direction) * [out, 1, 1]) for name, direction in LEFT_LIMBS.items()}
+        wanted = {name: unit(np.array(direction) * [x_sign, 1, 1]) for name, direction in LEFT_LIMBS.items()}
         for start, end in (("hip", "knee"), ("knee", "ankle")):
-            turns[at[start]] = shortest_arc(joints[at[end]] - joints[at[start]], wanted[start])
+            rotations[at[start]] = shortest_arc(joints[at[end]] - joints[at[start]], wanted[start])
         upper, lower, palm = (unit(joints[at[n]] - joints[PARENTS[at[n]]]) for n in ("elbow", "wrist", "hand"))
         knuckles = heads[f"index_01_{side[0]}"] - heads[f"pinky_01_{side[0]}"]
         for name, along, forwards in (("shoulder", upper, lower), ("wrist", palm, knuckles)):
             targets = [wanted.get(name, wanted["elbow"]), [0, 0, 1]]
-            turns[at[name]] = Rotation.align_vectors(targets, [along, forwards], weights=[np.inf, 1])[0]
-        turns[at["elbow"]] = shortest_arc(turns[at["shoulder"]].apply(lower), wanted["elbow"]) * turns[at["shoulder"]]
-        turns[at["hand"]] = turns[at["wrist"]]
-    return np.array([turn.as_matrix() for turn in turns])
+            rotations[at[name]] = Rotation.align_vectors(targets, [along, forwards], weights=[np.inf, 1])[0]
+        shoulder = rotations[at["shoulder"]]
+        rotations[at["elbow"]] = shortest_arc(shoulder.apply(lower), wanted["elbow"]) * shoulder
+        rotations[at["hand"]] = rotations[at["wrist"]]
+    return np.array([rotation.as_matrix() for rotation in rotations])
 
 
 def to_t_pose(vertices: np.ndarray, heads: dict[str, np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Skinning inverted, so that lowering the arms again gives back the modelled shoulders."""
+    """The vertices and joints in the T-pose. Skinning is inverted, so lowered arms have the modelled shoulders."""
     joints = smpl_joints(heads)
-    turns = t_pose_turns(joints, heads)
+    rotations = t_pose_rotations(joints, heads)
     t_joints = np.tile(PELVIS_AT_M, (len(JOINT), 1))
     for joint, parent in list(enumerate(PARENTS))[1:]:
-        t_joints[joint] = t_joints[parent] + turns[parent] @ (joints[joint] - joints[parent])
-    back = turns.swapaxes(1, 2)
+        t_joints[joint] = t_joints[parent] + rotations[parent] @ (joints[joint] - joints[parent])
+    back = rotations.swapaxes(1, 2)
     shift = weights @ (joints - np.einsum("jab,jb->ja", back, t_joints))
     blended = (weights @ back.reshape(-1, 9)).reshape(-1, 3, 3)
     return np.linalg.solve(blended, (vertices - shift)[..., None])[..., 0], t_joints
@@ -137,28 +144,32 @@ def fit_regressor(vertex_basis: np.ndarray, joint_basis: np.ndarray) -> np.ndarr
     """Each joint as a convex blend of the skin around it, for the mean shape and every component."""
     regressor = np.zeros((len(JOINT), vertex_basis.shape[1]))
     for joint in range(len(JOINT)):
-        near = np.linalg.norm(vertex_basis[0] - joint_basis[0, joint], axis=1).argsort()[:1500]
+        near = np.linalg.norm(vertex_basis[0] - joint_basis[0, joint], axis=1).argsort()[:REGRESSOR_VERTICES]
         rows = (vertex_basis[:, near] - joint_basis[:, joint, None]).transpose(0, 2, 1).reshape(-1, len(near))
-        blend = nnls(np.vstack([rows, np.ones(len(near))]), np.r_[np.zeros(len(rows)), 1], maxiter=100_000)[0]
+        # The blend's offsets from the joint should cancel, and its weights should sum to 1.
+        equations = np.vstack([rows, np.ones(len(near))])
+        targets = np.r_[np.zeros(len(rows)), 1]
+        blend = nnls(equations, targets, maxiter=100_000)[0]
         regressor[joint, near] = blend / blend.sum()
     return regressor
 
 
 def bake(out: str) -> None:
+    """Build the body model, write it to `out`, and print how well it fits the sampled people."""
     model = anny.Anny(rig="game_engine")
     people, heads = sample_adults(model)
     faces, corners, blend = simplify(people.mean(0), model.faces.numpy())
     weights = smpl_weights(model, people.mean(0), np.mean([smpl_joints(person) for person in heads], axis=0))
     weights = np.einsum("vk,vkj->vj", blend, weights[corners]).clip(0)
-    weights[weights <= np.maximum(np.sort(weights, axis=1)[:, -5:-4], 1e-3)] = 0  # At most four joints, as in SMPL.
+    fifth_largest = np.sort(weights, axis=1)[:, -5:-4]
+    weights[weights <= np.maximum(fifth_largest, 1e-3)] = 0  # At most four joints move a vertex, as in SMPL.
     weights /= weights.sum(1, keepdims=True)
     posed = [to_t_pose(np.einsum("vk,vkc->vc", blend, v[corners]), h, weights) for v, h in zip(people, heads)]
     vertices, joints = (np.array(part) for part in zip(*posed))
 
     scores, spread, _ = np.linalg.svd((vertices - vertices.mean(0)).reshape(len(vertices), -1), full_matrices=False)
-    design = np.c_[
-        np.ones(len(vertices)), scores[:, :SHAPE_COMPONENTS] * np.sqrt(len(vertices))
-    ]  # Unit-variance betas.
+    betas = scores[:, :SHAPE_COMPONENTS] * np.sqrt(len(vertices))  # of unit variance
+    design = np.c_[np.ones(len(vertices)), betas]
     vertex_basis, joint_basis = (np.einsum("nb,nvc->bvc", design, x) / len(vertices) for x in (vertices, joints))
     regressor = fit_regressor(vertex_basis, joint_basis)
     np.savez_compressed(

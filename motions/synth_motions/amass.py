@@ -41,6 +41,8 @@ def read_amass(data: bytes, fps: float | None, up_axis: str | None, known_fps: f
         raise SynthError(f"it needs poses of (N, 66 or more) and trans of (N, 3), but trans is {travel_m.shape}")
     to_y_up = shortest_arc(AXES[up_axis or "z"], AXES["y"])
     local = [Rotation.from_rotvec(poses[:, joint]) for joint in range(_SHARED_JOINTS)]
-    world = chain([to_y_up * local[0], *local[1:], *[Rotation.identity(len(poses))] * 2], PARENTS)
+    local[0] = to_y_up * local[0]
+    straight_hands = [Rotation.identity(len(poses))] * 2
+    world = chain(local + straight_hands, PARENTS)
     hips = (to_y_up.apply(travel_m) + world[0].apply(_PELVIS_TO_HIPS_M)) / _LEG_LENGTH_M
     return screened_motion(fps, stack_quats(world), hips, from_smpl=True)

@@ -10,9 +10,12 @@ from synth_core.errors import SynthError
 from synth_motions.rotations import unit
 from synth_motions.skeleton import Skeleton
 
-# An ASF bone starts at the joint that turns it. `lwrist` only twists the forearm: the hand bends at `lhand`.
+# An ASF bone starts at the joint that rotates it. `lwrist` only twists the forearm: the hand bends at `lhand`.
 _BONES = {"hip": "femur", "knee": "tibia", "ankle": "foot", "shoulder": "humerus", "elbow": "radius", "wrist": "hand"}
-ASF_JOINTS = {"head": "head"} | {f"{s}_{j}": s[0] + bone for s in ("left", "right") for j, bone in _BONES.items()}
+ASF_JOINTS = {"head": "head"} | {
+    f"{side}_{joint}": side[0] + bone for side in ("left", "right") for joint, bone in _BONES.items()
+}
+_AMC_HEADER_CHARACTERS = 4096
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ def _without_comments(text: str) -> str:
 
 
 def _fields(block: str) -> dict[str, list[str]]:
+    """Each line's first word, to the words that follow it."""
     return {words[0]: words[1:] for words in map(str.split, block.splitlines()) if words}
 
 
@@ -53,14 +57,20 @@ def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
     children = _fields(sections["hierarchy"])
     if "end" not in children:
         raise SynthError("its ASF skeleton is cut off inside :hierarchy")
-    parents, queue = {"root": ""}, ["root"]
+    return bones, _parents_of(bones, children), degrees
+
+
+def _parents_of(bones: dict[str, _Bone], children: dict[str, list[str]]) -> dict[str, str]:
+    """Each bone's parent, in breadth-first order from the root."""
+    parents = {"root": ""}
+    queue = ["root"]
     for parent in queue:
         for child in children.get(parent, []):
             if child in parents or child not in bones:
                 raise SynthError(f"its ASF hierarchy names bone {child!r} twice, or without defining it")
             parents[child] = parent
             queue.append(child)
-    return bones, parents, degrees
+    return parents
 
 
 def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
@@ -69,7 +79,7 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
     if not words or not words[0].isdecimal():
         raise SynthError("it does not start with a frame number, so it is empty or not an AMC file")
     columns: dict[str, int] = {}
-    stride = 1
+    stride = 1  # Words in a frame: its number, then each bone's name and values.
     while stride < len(words) and words[stride] in bones and words[stride] not in columns:
         columns[words[stride]] = stride
         stride += 1 + len(bones[words[stride]].channels)
@@ -83,16 +93,18 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
             raise SynthError(f"frame {frame + 1} has missing or extra values before {name!r}")
     if len(words) % stride:
         raise SynthError(f"it is cut off in frame {len(words) // stride + 1}")
-    return {
-        name: np.array([words[column + 1 + k :: stride] for k in range(len(bones[name].channels))], float).T
-        for name, column in columns.items()
-    }
+    values = {}
+    for name, column in columns.items():
+        value_columns = range(column + 1, column + 1 + len(bones[name].channels))
+        values[name] = np.array([words[first::stride] for first in value_columns], float).T
+    return values
 
 
 def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
+    """The rig in an ASF file, animated by an AMC file."""
     bones, parents, degrees = _read_asf(asf_text)
     values = _read_amc(amc_text, bones)
-    if unit_line := re.search(r":(degrees|radians)", amc_text[:4096].lower()):
+    if unit_line := re.search(r":(degrees|radians)", amc_text[:_AMC_HEADER_CHARACTERS].lower()):
         degrees = unit_line[1] == "degrees"
     frames = len(values["root"])
 
@@ -105,7 +117,9 @@ def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
     for name in names:
         bone = bones[name]
         angles = channels(name, [f"r{axis}" for axis in bone.euler_order])
-        rotations.append(bone.axes * Rotation.from_euler(bone.euler_order, angles, degrees=degrees) * bone.axes.inv())
+        about_bone_axes = Rotation.from_euler(bone.euler_order, angles, degrees=degrees)
+        rotations.append(bone.axes * about_bone_axes * bone.axes.inv())
+    # Where the tracker lost the person, CMU wrote zeros.
     lost = np.count_nonzero(values["root"], axis=1) == 0
     return Skeleton(
         names=names,

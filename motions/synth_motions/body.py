@@ -12,11 +12,13 @@ from synth_motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
 from synth_motions.skinning import chain_rotations, place_joints
 
 SHAPE_COMPONENTS = 10
-POSE_FEATURES = 207
+POSE_FEATURES = 207  # Pose blend shapes are linear in the 3x3 rotations of the 23 joints after the pelvis.
 
 
 @dataclass(frozen=True, eq=False)
 class BodyModel:
+    """A skinned mesh with a shape space, in SMPL's layout and rest pose."""
+
     name: str
     template: np.ndarray  # (V, 3) float32, metres
     shape_directions: np.ndarray  # (V, 3, 10)
@@ -27,7 +29,7 @@ class BodyModel:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the numbers and not the file, so that a model keeps its hash as .pkl or .npz."""
+        """A SHA-256 of the model's numbers, which is the same whether it came from a .pkl or an .npz."""
         arrays = self.template, self.shape_directions, self.pose_directions, self.joint_regressor, self.weights
         return hashlib.sha256(b"".join(a.tobytes() for a in (*arrays, self.faces) if a is not None)).hexdigest()
 
@@ -38,15 +40,21 @@ class BodyModel:
 
     @functools.cached_property
     def normals(self) -> np.ndarray:
-        """(V, 3), of the mean shape, which is close enough for shading and for telling front from back."""
+        """Unit vertex normals (V, 3) of the mean shape, close enough for shading and for telling front from back."""
         a, b, c = self.template[self.faces].swapaxes(0, 1)
-        corners = np.ones(self.faces.size), (self.faces.ravel(), np.arange(self.faces.size) // 3)
-        faces_at = scipy.sparse.csr_array(corners, shape=(len(self.template), len(self.faces)))
-        return unit(faces_at @ np.cross(b - a, c - a)).astype(np.float32)
+        area_normals = np.cross(b - a, c - a)
+        vertex_of_corner = self.faces.ravel()
+        face_of_corner = np.arange(self.faces.size) // 3
+        faces_at_vertex = scipy.sparse.csr_array(
+            (np.ones(self.faces.size), (vertex_of_corner, face_of_corner)), shape=(len(self.template), len(self.faces))
+        )
+        return unit(faces_at_vertex @ area_normals).astype(np.float32)
 
     def shaped(self, betas: np.ndarray) -> "Body":
+        """The person with these shape coefficients (10,), at rest."""
         betas = betas.astype(np.float32)
-        vertices = self.template + (self.shape_directions.reshape(-1, SHAPE_COMPONENTS) @ betas).reshape(-1, 3)
+        offsets = self.shape_directions.reshape(-1, SHAPE_COMPONENTS) @ betas
+        vertices = self.template + offsets.reshape(-1, 3)
         return Body(self, betas, vertices, (self.joint_regressor @ vertices).astype(float))
 
 
@@ -64,19 +72,19 @@ class Body:
 class Poses:
     """A body at N moments, in the world."""
 
-    rotations: np.ndarray  # (N, 24, 3, 3): turns each part from the rest pose into the world
+    rotations: np.ndarray  # (N, 24, 3, 3): rotates each part from the rest pose into the world
     joints: np.ndarray  # (N, 24, 3)
 
     def __getitem__(self, moments: slice | np.ndarray) -> "Poses":
         return Poses(self.rotations[moments], self.joints[moments])
 
     def local_rotations(self) -> np.ndarray:
-        """(N, 23, 3, 3): each joint after the pelvis against its parent."""
+        """The rotation (N, 23, 3, 3) of each joint after the pelvis, relative to its parent."""
         return self.rotations[:, PARENTS[1:]].swapaxes(-1, -2) @ self.rotations[:, 1:]
 
 
 def pose_body(body: Body, rotations: np.ndarray, pelvis: np.ndarray) -> Poses:
-    """The body with its parts turned by `rotations`, and its pelvis at `pelvis`."""
+    """The body with its parts rotated by `rotations` (N, 24, 3, 3), and its pelvis at `pelvis` (N, 3)."""
     return Poses(rotations, place_joints(body.joints, rotations, pelvis))
 
 
@@ -89,9 +97,11 @@ def poses_to_smpl(body: Body, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
 def smpl_to_rotations(pose: np.ndarray) -> np.ndarray:
     """Axis-angle (N, 24, 3) to each part's rotation in the world."""
     angle = np.linalg.norm(pose.astype(float), axis=-1, keepdims=True)
-    rotations = quat_to_matrix(np.concatenate([pose * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)], -1))
-    return chain_rotations(rotations)
+    vector_part = pose * np.sinc(angle / (2 * np.pi)) / 2  # axis * sin(angle / 2), and safe at an angle of 0
+    quats = np.concatenate([vector_part, np.cos(angle / 2)], -1)
+    return chain_rotations(quat_to_matrix(quats))
 
 
 def smpl_to_poses(body: Body, pose: np.ndarray, transl: np.ndarray) -> Poses:
+    """The body posed by SMPL's axis-angle `pose` (N, 24, 3) and `transl` (N, 3). It undoes `poses_to_smpl`."""
     return pose_body(body, smpl_to_rotations(pose), transl + body.joints[0])

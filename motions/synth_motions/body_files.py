@@ -20,6 +20,7 @@ _REQUIRED = ("v_template", "shapedirs", "J_regressor", "weights", "f", "kintree_
 
 
 def _checked_model(name: str, saved: dict[str, Any]) -> BodyModel:
+    """A model from a file's arrays, once their shapes and values are known to be sound."""
     if missing := [key for key in _REQUIRED if key not in saved]:
         raise SynthError(f"it has no {', '.join(missing)}")
     arrays = {key: to_array(saved[key]).astype(np.float32) for key in (*_REQUIRED, "posedirs") if key in saved}
@@ -55,6 +56,7 @@ def _checked_model(name: str, saved: dict[str, Any]) -> BodyModel:
 
 @functools.lru_cache(maxsize=2)
 def _load(path: Path, modified_ns: int) -> BodyModel:
+    """Read a model file. `modified_ns` is there so that a changed file misses the cache."""
     try:
         if path.suffix.lower() == ".npz":
             # Converted SMPL files often keep the sparse regressor as a pickled object, which `np.load` would run.
@@ -69,7 +71,7 @@ def _load(path: Path, modified_ns: int) -> BodyModel:
 
 
 def load_body_model(path: str | Path | None = None) -> BodyModel:
-    """A user's SMPL file, or the bundled open body."""
+    """Load the SMPL .pkl or .npz at `path`, or the bundled open body if there is no path."""
     file = OPEN_BODY_FILE if path is None else Path(path).expanduser().absolute()
     if not file.is_file():
         raise SynthError(f"The body model {file} is not a file. Give an SMPL .pkl or .npz, or leave the option out.")

@@ -1,6 +1,7 @@
 """Biovision hierarchy (BVH) files, with any channels on any joint."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -11,19 +12,23 @@ from synth_motions.skeleton import AXES, Skeleton
 _MOTION_HEADER = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d+)\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE)
 _STATEMENT = re.compile(r"[{}]|\b(ROOT|JOINT|End|OFFSET|CHANNELS)[ \t]([^\r\n{}]*)", re.IGNORECASE)
 _MOST_JOINTS = 2000
+_FPS_ROUNDING = 5e-4  # Frame times are written with few digits: 0.0083333 means 120 frames a second.
 
 
-def read_bvh(text: str) -> tuple[Skeleton, float]:
-    """The rig with its animation, and the frame rate."""
-    header = _MOTION_HEADER.search(text)
-    if header is None:
-        raise SynthError("it has no MOTION section with Frames and Frame Time, so it is cut off or not a BVH file")
+class _Hierarchy(NamedTuple):
+    names: list[str]  # empty for an End Site
+    parents: list[int]
+    offsets: list[np.ndarray]
+    columns: list[tuple[int, str]]  # the joint and channel behind each number of a frame
+
+
+def _read_hierarchy(text: str) -> _Hierarchy:
     names: list[str] = []
     parents: list[int] = []
     offsets: list[np.ndarray] = []
     columns: list[tuple[int, str]] = []
     open_joints = [-1]
-    for statement in _STATEMENT.finditer(text, 0, header.start()):
+    for statement in _STATEMENT.finditer(text):
         keyword, rest = (statement[1] or statement[0]).lower(), (statement[2] or "").strip()
         if keyword in ("root", "joint", "end"):
             names.append("" if keyword == "end" else rest)
@@ -43,6 +48,20 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
         raise SynthError(
             f"its HIERARCHY must hold one ROOT, matching braces, channels and at most {_MOST_JOINTS} joints"
         )
+    return _Hierarchy(names, parents, offsets, columns)
+
+
+def _frame_rate(frame_time_s: float) -> float:
+    fps = 1 / frame_time_s if frame_time_s > 0 else 0.0
+    return round(fps) if abs(fps - round(fps)) < _FPS_ROUNDING * fps else fps
+
+
+def read_bvh(text: str) -> tuple[Skeleton, float]:
+    """Parse a BVH file into its animated rig and its frame rate."""
+    header = _MOTION_HEADER.search(text)
+    if header is None:
+        raise SynthError("it has no MOTION section with Frames and Frame Time, so it is cut off or not a BVH file")
+    names, parents, offsets, columns = _read_hierarchy(text[: header.start()])
 
     frames, frame_time_s = int(header[1]), float(header[2])
     values = np.array(text[header.end() :].split(), float)
@@ -54,13 +73,12 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
     rotations = [Rotation.identity(frames)] * len(names)
     translations: dict[int, np.ndarray] = {}
     for (joint, channel), track in zip(columns, values.reshape(frames, -1).T):
-        if channel[0] not in AXES or channel[1:] not in ("rotation", "position", "scale"):
+        axis, kind = channel[0], channel[1:]
+        if axis not in AXES or kind not in ("rotation", "position", "scale"):
             raise SynthError(f"joint {names[joint]!r} has an unknown channel, {channel!r}")
-        if channel[1:] == "rotation":
-            rotations[joint] = rotations[joint] * Rotation.from_rotvec(np.outer(track, AXES[channel[0]]), degrees=True)
-        elif channel[1:] == "position":
-            translations.setdefault(joint, np.tile(offsets[joint], (frames, 1)))[:, "xyz".index(channel[0])] = track
-    fps = 1 / frame_time_s if frame_time_s > 0 else 0.0
-    # Frame times are written with few digits: 0.0083333 means 120 frames a second.
-    fps = round(fps) if abs(fps - round(fps)) < 5e-4 * fps else fps
-    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), fps
+        if kind == "rotation":
+            rotations[joint] = rotations[joint] * Rotation.from_rotvec(np.outer(track, AXES[axis]), degrees=True)
+        elif kind == "position":
+            translation = translations.setdefault(joint, np.tile(offsets[joint], (frames, 1)))
+            translation[:, "xyz".index(axis)] = track
+    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), _frame_rate(frame_time_s)

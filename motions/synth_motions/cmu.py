@@ -14,12 +14,14 @@ from synth_motions.skeleton import Skeleton
 ARCHIVE_URL = "http://mocap.cs.cmu.edu/allasfamc.zip"
 ARCHIVE_SHA256 = "4b0fc3a7ba3cbb2aa23948b4cefe7efa45edf864b2b5e00713659a4f2144a591"
 
+# Some subjects are in the database twice, under two numbers.
 _ORIGINAL_OF_COPY = {63: 64, 73: 70, 84: 74, 117: 85, 121: 90}
 # These copy their originals trial for trial, so their trials can be split one by one.
 _ORIGINAL_OF_NUMBERED_COPY = {103: 93, 139: 77, 141: 106}
 _TWO_PERSON_SUBJECTS = range(18, 24)
 _RIG_JOINTS = {"lhipjoint", "lbuttock"}  # The first is in the ASF files and two BVH conversions, the second in Daz's.
-_DAZ_FOREARM = (22.59, 0.77, 7.07)
+_DAZ_FOREARM = (22.59, 0.77, 7.07)  # The left hand's offset, by which the Daz conversion is known.
+# The direction in which each of these left joints should lie from its parent.
 _DAZ_AIMS = {
     "Shin": (0, -0.997, -0.08),
     "Foot": (0, -0.997, -0.08),
@@ -47,21 +49,21 @@ def is_cmu_rig(skeleton: Skeleton) -> bool:
 
 
 def with_true_limbs(skeleton: Skeleton) -> Skeleton:
-    """The Daz conversion puts CMU's rotations on a figure whose limbs rest up to 20 degrees off. This undoes that."""
+    """Straighten the limbs of the Daz conversion, whose figure rests up to 20 degrees off CMU's rotations."""
     offsets = dict(zip(skeleton.names, skeleton.offsets))
     if "lButtock" not in offsets or not np.allclose(offsets.get("lHand", 0), _DAZ_FOREARM, atol=0.02):
         return skeleton
-    aims = {
-        side + bone: np.multiply(aim, [x, 1, 1]) for side, x in (("l", 1), ("r", -1)) for bone, aim in _DAZ_AIMS.items()
-    }
-    aimed = [
-        aims[name] * np.linalg.norm(own) if name in aims else own for name, own in zip(skeleton.names, skeleton.offsets)
-    ]
-    return replace(skeleton, offsets=np.array(aimed))
+    aimed = skeleton.offsets.copy()
+    for side, x_sign in (("l", 1), ("r", -1)):
+        for bone, left_aim in _DAZ_AIMS.items():
+            if side + bone in offsets:
+                length = np.linalg.norm(offsets[side + bone])
+                aimed[skeleton.names.index(side + bone)] = np.multiply(left_aim, [x_sign, 1, 1]) * length
+    return replace(skeleton, offsets=aimed)
 
 
 def split_group(trial: tuple[int, int], by_subject: bool) -> str:
-    """Trials of one group go to one side. A subject and its copy are one group, however their trials are numbered."""
+    """The key of the trials that must share this one's side of the split. A subject and its copy share keys."""
     subject = (_ORIGINAL_OF_COPY | _ORIGINAL_OF_NUMBERED_COPY).get(trial[0], trial[0])
     whole_subject = by_subject or subject in _ORIGINAL_OF_COPY.values()
     return f"{subject:02d}" if whole_subject else f"{subject:02d}_{trial[1]:02d}"

@@ -9,6 +9,8 @@ from synth_core.settings import Settings, Span, within
 
 
 class MotionConfig(Settings):
+    """Where motions come from, and how a clip plays them."""
+
     source: str = Field("builtin", description="`builtin`, `cmu`, or a file, folder or zip of ASF/AMC, BVH and AMASS")
     subjects: tuple[str | int, ...] = Field((), description="keep only these subjects; empty keeps all")
     include: tuple[str, ...] = Field(
@@ -38,4 +40,6 @@ class MotionConfig(Settings):
 
 
 class SplitConfig(Settings):
+    """How motions are divided between training and test clips."""
+
     by: Literal["motion", "subject"] = Field("motion", description="what training and test clips never share")

@@ -27,7 +27,8 @@ class Member:
     size_bytes: int
 
 
-def _spelled(raw_path: bytes) -> PurePosixPath:
+def _portable_path(raw_path: bytes) -> PurePosixPath:
+    """The path in one Unicode form, so that it is the same on every system."""
     return PurePosixPath(unicodedata.normalize("NFC", raw_path.decode(errors="replace")))
 
 
@@ -46,7 +47,7 @@ def _list_folder(folder: Path, suffixes: Collection[str], recursive: bool) -> li
     for file in folder.rglob("*") if recursive else folder.iterdir():
         if file.suffix.lower() in suffixes and file.is_file():
             key = file.relative_to(folder).as_posix()
-            members.append(Member(key, _spelled(os.fsencode(key)), file.stat().st_size))
+            members.append(Member(key, _portable_path(os.fsencode(key)), file.stat().st_size))
     return members
 
 
@@ -58,7 +59,7 @@ def _list_zip(path: Path, suffixes: Collection[str]) -> list[Member]:
     members = []
     for key, info in infos.items():
         raw_path = key.encode("utf-8" if info.flag_bits & _ZIP_NAME_IS_UTF8 else "cp437")  # as zipfile decoded it
-        members.append(Member(key, _spelled(raw_path), info.file_size))
+        members.append(Member(key, _portable_path(raw_path), info.file_size))
     return [member for member in members if member.path.suffix.lower() in suffixes]
 
 
@@ -71,8 +72,8 @@ def list_members(container: Path, suffixes: Collection[str], recursive: bool) ->
 def unpacked_folder(container: Path, members: Collection[Member]) -> PurePosixPath:
     """The folder that the members' paths start from. A zip counts as unpacked in place, into a folder of its name."""
     if container.is_dir():
-        return _spelled(os.fsencode(container.resolve()))
-    folder = _spelled(os.fsencode(container.parent.resolve() / container.stem))
+        return _portable_path(os.fsencode(container.resolve()))
+    folder = _portable_path(os.fsencode(container.parent.resolve() / container.stem))
     holds_that_folder = any(member.path.parts[0] == folder.name for member in members)
     return folder.parent if holds_that_folder else folder
 

@@ -10,6 +10,7 @@ CLAIMED_FPS = 120.0  # Every wrong file says this. One that says anything else w
 
 
 def _trials(last: int, but: tuple[int, ...] = ()) -> set[int]:
+    """The trial numbers from 1 to `last`, without those in `but`."""
     return set(range(1, last + 1)) - set(but)
 
 

@@ -33,6 +33,8 @@ class Screening:
 
 @dataclass(frozen=True)
 class Excerpt:
+    """The stretch of a motion that one clip plays."""
+
     id: str
     motion: Motion
     start_s: float
@@ -40,6 +42,8 @@ class Excerpt:
 
 
 class MotionLibrary:
+    """The motions on each side of the split, which are read when a clip first needs them."""
+
     def __init__(self, config: MotionConfig, clip_s: float, sides: dict[str, list[Source]]) -> None:
         self.config = config
         self.sides = sides
@@ -87,7 +91,7 @@ class MotionLibrary:
         return motion
 
     def draw(self, split: str, draws: Draws) -> Excerpt:
-        """Every usable trial is equally likely, whatever its length."""
+        """Pick a trial of this side, and a stretch of it. Every usable trial is equally likely, whatever its length."""
         sources = self.sides[split]
         for attempt in itertools.count():
             source = sources[draws.seed(f"trial {attempt}") % len(sources)]

@@ -36,7 +36,8 @@ def _parse(suffix: str, files: list[bytes], known_fps: float, config: MotionConf
     if suffix == ".npz":
         return read_amass(files[0], config.fps, config.up_axis, known_fps)
     if suffix == ".amc":
-        skeleton, fps = read_asf_amc(_text(files[1]), _text(files[0])), CLAIMED_FPS
+        amc, asf = files
+        skeleton, fps = read_asf_amc(_text(asf), _text(amc)), CLAIMED_FPS
         mapping = ASF_JOINTS | {joint: bone.lower() for joint, bone in config.joints.items()}
     else:
         skeleton, fps = read_bvh(_text(files[0]))
@@ -52,6 +53,7 @@ def _parsed_dir() -> Path:
 
 
 def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:
+    """Parse a motion file, unless the cache on disk already holds the result."""
     path = PurePosixPath(source.full_path)
     suffix = path.suffix.lower()
     if suffix == ".amc" and len(source.skeletons) != 1:
@@ -74,7 +76,7 @@ def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:
 
 
 def load_motion(source: Source, config: MotionConfig, at_least_s: float = 0.0) -> Motion:
-    """`at_least_s` makes a procedural motion long enough. A file is as long as it is."""
+    """Read or make one motion. `at_least_s` makes a procedural one long enough; a file is as long as it is."""
     if source.container is None:
         return procedural_motion(source.id, at_least_s)
     try:

@@ -8,27 +8,33 @@ from synth_core.errors import SynthError
 from synth_core.joints import JOINT, LIMB_STARTS, MIRRORED
 from synth_motions.rotations import angle_between_deg
 
+FLOOR_AXES = [0, 2]  # x and z
+
 # Fingers and toes flip all the time in optical mocap and hardly show, so they do not condemn a frame.
 _SCREENED = [*LIMB_STARTS, *(JOINT[n] for n in ("pelvis", "spine3", "head", "left_ankle", "right_ankle"))]
 _WRISTS = [JOINT["left_wrist"], JOINT["right_wrist"]]
-_FASTEST_TURN_DEG_S = 2400.0
+_FASTEST_ROTATION_DEG_S = 2400.0
 _SMALLEST_FLIP_DEG = 40.0
 _FASTEST_TRAVEL_LEGS_S = 20.0
 
 
 @dataclass(frozen=True)
 class Motion:
+    """The rotations of SMPL's 24 parts and the path of the hips, frame by frame, for a body of any size."""
+
     fps: float
-    quats: np.ndarray  # (N, 24, 4) float32: turns each part from the T-pose into the Y-up world
+    quats: np.ndarray  # (N, 24, 4) float32: rotates each part from the T-pose into the Y-up world
     hips: np.ndarray  # (N, 3) float32: the midpoint of the hips, in leg lengths
     segments: np.ndarray  # (S, 2): first and last frame of each stretch that passed screening
     from_smpl: bool = False  # The T-pose is SMPL's own, and not the one with exactly straight limbs.
 
     @property
     def kept_frames(self) -> np.ndarray:
+        """The numbers of the frames that passed screening."""
         return np.concatenate([np.arange(first, last + 1) for first, last in self.segments])
 
     def mirrored(self) -> "Motion":
+        """The same motion with left and right swapped."""
         quats = self.quats[:, MIRRORED] * np.array([1, -1, -1, 1], np.float32)
         return replace(self, quats=quats, hips=self.hips * np.array([-1, 1, 1], np.float32))
 
@@ -43,13 +49,13 @@ def screened_motion(
         raise SynthError("it has fewer than two frames")
     if not (np.isfinite(quats).all() and np.abs(hips).max() < 1e6):
         raise SynthError("it holds numbers that are not finite, or absurdly large")
-    turn_deg = angle_between_deg(quats[:-1], quats[1:])
-    flip_deg = max(_SMALLEST_FLIP_DEG, _FASTEST_TURN_DEG_S / fps)
-    core_deg = turn_deg[:, _SCREENED].max(1)
-    cut = (core_deg > flip_deg) | (turn_deg[:, _WRISTS].max(1) > 1.5 * flip_deg)
+    step_deg = angle_between_deg(quats[:-1], quats[1:])
+    flip_deg = max(_SMALLEST_FLIP_DEG, _FASTEST_ROTATION_DEG_S / fps)
+    core_deg = step_deg[:, _SCREENED].max(1)
+    cut = (core_deg > flip_deg) | (step_deg[:, _WRISTS].max(1) > 1.5 * flip_deg)
     cut |= np.linalg.norm(np.diff(hips, axis=0), axis=1) * fps > _FASTEST_TRAVEL_LEGS_S
     # A smaller flip gives itself away by coming straight back.
-    out_and_back_deg = np.minimum(turn_deg[:-1], turn_deg[1:]) - angle_between_deg(quats[:-2], quats[2:])
+    out_and_back_deg = np.minimum(step_deg[:-1], step_deg[1:]) - angle_between_deg(quats[:-2], quats[2:])
     bad = np.pad(out_and_back_deg[:, _SCREENED].max(1) > flip_deg / 4, 1)
     # A leading T-pose, which converters add, is one frame unlike those that follow.
     bad[0] = core_deg[0] > 10 + 3 * core_deg[1:4].max(initial=0)

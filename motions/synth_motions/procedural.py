@@ -11,7 +11,7 @@ from scipy.special import softmax
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
 from synth_core.joints import JOINT, PARENTS
-from synth_motions.motion import Motion, screened_motion
+from synth_motions.motion import FLOOR_AXES, Motion, screened_motion
 from synth_motions.rotations import chain, stack_quats
 
 VARIANTS = 24
@@ -35,9 +35,16 @@ class _Action:
     alternates: bool = False
     flight_legs: tuple[float, ...] = (0,)  # height above the floor
     speed_legs_s: float = 0.0  # For gaits with flight. Otherwise the planted foot carries the body.
-    turn_deg_s: float = 0.0
+    yaw_deg_s: float = 0.0
 
 
+# A stick figure's legs, in leg lengths, from which the path of the hips is worked out.
+_HALF_HIP_WIDTH = 0.12
+_LEG_BONE_LENGTH = 0.5
+_HEEL_AND_TOE = ([0, -0.09, -0.06], [0, -0.09, 0.2])  # from the ankle
+_CONTACT_SOFTNESS = 0.008  # Points within about this height of the lowest share the weight.
+
+_SIDES = (("left", 1), ("right", -1))  # with the sign of x on that side
 _RELAXED = {"knee": 4.0, "raise": 9.0, "elbow": 14.0, "spread": 3.0}
 _GUARD = {"left_reach": [35.0], "left_elbow": [115.0]}
 # hip, reach: leg and arm forwards. spread, raise: sideways. roll: the arm about itself. toes: the foot's tip down.
@@ -82,7 +89,7 @@ _ACTIONS = {
         "left_knee": [16, 14, 14, 24, 32, 30, 22, 16]}),
     "turn": _Action(1.15, {
         "hip": [3, 2, 3, 14, 28, 14], "knee": [6, 5, 6, 26, 52, 26], "toes": [0, 0, 0, 8, 16, 8],
-        "reach": [0, 8, 0, -8], "raise": [14]}, alternates=True, turn_deg_s=85),
+        "reach": [0, 8, 0, -8], "raise": [14]}, alternates=True, yaw_deg_s=85),
     "stretch": _Action(6.0, {
         "raise": [12, 95, 160, 158, 160, 158, 160, 95], "roll": [0, 40, 80, 80, 80, 80, 80, 40],
         "lean": [0, 0, 0, 28, 0, -28, 0, 0], "spread": [9]}),
@@ -94,16 +101,91 @@ PROCEDURAL_IDS = [f"procedural_{action}_{variant:02d}" for action in _ACTIONS fo
 
 
 def _loop(keys: list[float] | tuple[float, ...], cycles: np.ndarray) -> np.ndarray:
-    closed = [*keys, *keys, keys[0]]
+    """A smooth, periodic curve through evenly spaced keys, at these numbers of cycles."""
+    closed = [*keys, *keys, keys[0]]  # Two cycles, since a periodic spline needs more than one key.
     return CubicSpline(np.linspace(0, 2, len(closed)), closed, bc_type="periodic")(cycles)
 
 
-def _turn(order: str, *angles_deg: np.ndarray) -> Rotation:
+def _euler(order: str, *angles_deg: np.ndarray) -> Rotation:
     return Rotation.from_euler(order, np.stack(angles_deg, axis=1), degrees=True)
 
 
+class _Variant:
+    """One person's way of doing an action, at the times `t_s`."""
+
+    def __init__(self, action: _Action, draws: Draws, t_s: np.ndarray) -> None:
+        self.action = action
+        self.draws = draws
+        self.t_s = t_s
+        self.tempo = draws.uniform("tempo", (0.85, 1.15))
+        self.cycles = t_s * self.tempo / action.cycle_s + 0.04 * self.noise("timing")
+        self.vigour = draws.uniform("vigour", (0.82, 1.08)) + 0.06 * self.noise("effort")
+
+    def noise(self, name: str) -> np.ndarray:
+        """A slow, smooth signal between -1 and 1: the mean of three sine waves."""
+        rng = self.draws.generator(name)
+        rates_rad_s = rng.uniform(0.4, 2.6, 3)
+        phases = rng.uniform(0, 2 * np.pi, 3)
+        return np.sin(np.outer(self.t_s, rates_rad_s) + phases).mean(1)
+
+    def angle_deg(self, name: str, side: str = "", sway_deg: float = 0.0) -> np.ndarray:
+        """One of the action's keyed angles, scaled by vigour, with up to about `sway_deg` of variation."""
+        keys = self.action.keys
+        sided_name = f"{side}_{name}"
+        relaxed = _RELAXED.get(name, 0.0)
+        follows_right_side = side == "left" and self.action.alternates and sided_name not in keys
+        delay_cycles = 0.5 if follows_right_side else 0.0
+        keyed = _loop(keys.get(sided_name) or keys.get(name, [relaxed]), self.cycles + delay_cycles)
+        habit = self.draws.uniform(f"{sided_name} habit", (-0.5, 0.5))
+        return relaxed + (keyed - relaxed) * self.vigour + sway_deg * (self.noise(sided_name) + habit)
+
+    def heading(self) -> Rotation:
+        """The way that the person faces. One who steps also veers a little."""
+        steps = "hip" in self.action.keys and self.action.alternates
+        veer_deg_s = self.draws.uniform("veer", (-12, 12)) if steps else 0.0
+        return _euler("y", (self.action.yaw_deg_s * self.tempo + veer_deg_s) * self.t_s)
+
+
+def _trunk_rotations(variant: _Variant) -> dict[str, Rotation]:
+    """The pelvis and three spine joints share the trunk's angles, and the head partly undoes them."""
+    twist = variant.angle_deg("twist", sway_deg=5)
+    bend = variant.angle_deg("bend", sway_deg=3)
+    lean = variant.angle_deg("lean", sway_deg=3)
+    pelvis = _euler("YXZ", 0.2 * twist, 0.45 * bend, 0.1 * lean)
+    spine = _euler("YXZ", twist * 0.8 / 3, bend * 0.55 / 3, lean * 0.9 / 3)
+    gaze = _euler("YX", 9 * variant.noise("look") - 0.4 * twist, 4 * variant.noise("nod") - bend / 6)
+    return {"pelvis": pelvis, "spine1": spine, "spine2": spine, "spine3": spine, "neck": gaze, "head": gaze}
+
+
+def _leg_rotations(variant: _Variant, side: str, x_sign: int, pelvis: Rotation) -> dict[str, Rotation]:
+    """The thigh and foot are keyed against the world, so each undoes the joints above it."""
+    hip = variant.angle_deg("hip", side)
+    knee = variant.angle_deg("knee", side).clip(0)
+    spread = variant.angle_deg("spread", side)
+    toes = variant.angle_deg("toes", side)
+    return {
+        f"{side}_hip": pelvis.inv() * _euler("ZX", x_sign * spread, -hip),
+        f"{side}_knee": _euler("x", knee),
+        f"{side}_ankle": _euler("XZ", toes + hip - knee, -x_sign * spread),
+    }
+
+
+def _arm_rotations(variant: _Variant, side: str, x_sign: int) -> dict[str, Rotation]:
+    """With no keys, the collar and shoulder lower the arm by 3 and 87 degrees from the T-pose."""
+    raised = variant.angle_deg("raise", side, sway_deg=4)
+    reach = variant.angle_deg("reach", side, sway_deg=6)
+    roll = variant.angle_deg("roll", side, sway_deg=10)
+    elbow = variant.angle_deg("elbow", side, sway_deg=8)
+    shrug = 0.12 * raised
+    return {
+        f"{side}_collar": _euler("z", x_sign * (shrug - 3)),
+        f"{side}_shoulder": _euler("XZX", -reach, x_sign * (raised - shrug - 87), -roll),
+        f"{side}_elbow": _euler("y", -x_sign * elbow),
+    }
+
+
 def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
-    """One variant of an action. Its id alone settles its tempo, vigour, sway and handedness."""
+    """Make one variant of an action. Its id alone settles its tempo, vigour, sway and handedness."""
     if at_least_s > LONGEST_S:
         raise SynthError(
             f"A clip would end {at_least_s:,.0f} s into a built-in motion, past the limit of {LONGEST_S:.0f} s. "
@@ -111,65 +193,41 @@ def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
         )
     action = _ACTIONS[motion_id.removeprefix("procedural_").rpartition("_")[0]]
     draws = Draws(motion_id)
-    t_s = np.arange(round(_FPS * max(_SHORTEST_S, 2 * at_least_s))) / _FPS
+    frames = round(_FPS * max(_SHORTEST_S, 2 * at_least_s))
+    variant = _Variant(action, draws, np.arange(frames) / _FPS)
 
-    def wander(name: str) -> np.ndarray:
-        rng = draws.generator(name)
-        return np.sin(np.outer(t_s, rng.uniform(0.4, 2.6, 3)) + rng.uniform(0, 2 * np.pi, 3)).mean(1)
+    local = _trunk_rotations(variant)
+    for side, x_sign in _SIDES:
+        local |= _leg_rotations(variant, side, x_sign, local["pelvis"])
+        local |= _arm_rotations(variant, side, x_sign)
+    heading = variant.heading()
+    local["pelvis"] = heading * local["pelvis"]
+    unrotated = Rotation.identity(frames)
+    world = chain([local.get(name, unrotated) for name in JOINT], PARENTS)
 
-    tempo = draws.uniform("tempo", (0.85, 1.15))
-    cycles = t_s * tempo / action.cycle_s + 0.04 * wander("timing")
-    vigour = draws.uniform("vigour", (0.82, 1.08)) + 0.06 * wander("effort")
-
-    def angle(name: str, side: str = "", sway_deg: float = 0.0) -> np.ndarray:
-        relaxed, own = _RELAXED.get(name, 0.0), f"{side}_{name}"
-        delay = 0.5 if side == "left" and action.alternates and own not in action.keys else 0.0
-        keyed = _loop(action.keys.get(own) or action.keys.get(name, [relaxed]), cycles + delay)
-        habit = draws.uniform(f"{own} habit", (-0.5, 0.5))
-        return relaxed + (keyed - relaxed) * vigour + sway_deg * (wander(own) + habit)
-
-    turn_deg_s = (
-        action.turn_deg_s * tempo + draws.uniform("veer", (-12, 12)) * ("hip" in action.keys) * action.alternates
-    )
-    heading = _turn("y", turn_deg_s * t_s)
-    twist, bend, lean = angle("twist", sway_deg=5), angle("bend", sway_deg=3), angle("lean", sway_deg=3)
-    pelvis = _turn("YXZ", 0.2 * twist, 0.45 * bend, 0.1 * lean)
-    local = [Rotation.identity(len(t_s))] * len(JOINT)
-    local[0] = heading * pelvis
-    for name in ("spine1", "spine2", "spine3"):
-        local[JOINT[name]] = _turn("YXZ", twist * 0.8 / 3, bend * 0.55 / 3, lean * 0.9 / 3)
-    local[JOINT["neck"]] = local[JOINT["head"]] = _turn(
-        "YX", 9 * wander("look") - 0.4 * twist, 4 * wander("nod") - bend / 6
-    )
-    for side, out in (("left", 1), ("right", -1)):
-        hip, knee, spread = angle("hip", side), angle("knee", side).clip(0), angle("spread", side)
-        raised = angle("raise", side, 4)
-        shrug = 0.12 * raised
-        local[JOINT[f"{side}_hip"]] = pelvis.inv() * _turn("ZX", out * spread, -hip)
-        local[JOINT[f"{side}_knee"]] = _turn("x", knee)
-        local[JOINT[f"{side}_ankle"]] = _turn("XZ", angle("toes", side) + hip - knee, -out * spread)
-        local[JOINT[f"{side}_collar"]] = _turn("z", out * (shrug - 3))
-        arm = -angle("reach", side, 6), out * (raised - shrug - 87), -angle("roll", side, 10)
-        local[JOINT[f"{side}_shoulder"]] = _turn("XZX", *arm)
-        local[JOINT[f"{side}_elbow"]] = _turn("y", -out * angle("elbow", side, 8))
-    world = chain(local, PARENTS)
     hips = _carry_hips(world)
-    hips[:, 1] += gaussian_filter1d(_loop(action.flight_legs, cycles).clip(0), 1.5) * vigour
+    flight = _loop(action.flight_legs, variant.cycles).clip(0)
+    hips[:, 1] += gaussian_filter1d(flight, 1.5) * variant.vigour
     if action.speed_legs_s:
-        hips[:, ::2] = np.cumsum(heading.apply([0, 0, action.speed_legs_s * tempo / _FPS]), axis=0)[:, ::2]
+        steps = heading.apply([0, 0, action.speed_legs_s * variant.tempo / _FPS])
+        hips[:, FLOOR_AXES] = np.cumsum(steps, axis=0)[:, FLOOR_AXES]
     motion = screened_motion(_FPS, stack_quats(world), hips)
     return motion.mirrored() if draws.chance("left-handed", 0.5) else motion
 
 
 def _carry_hips(world: list[Rotation]) -> np.ndarray:
     """The path of the hips, in leg lengths, that keeps the lowest heel or toe on the floor and still."""
-    soles = []
-    for side, out in (("left", 1), ("right", -1)):
-        ankle = world[0].apply([0.12 * out, 0, 0])
-        ankle += sum(world[JOINT[f"{side}_{joint}"]].apply([0, -0.5, 0]) for joint in ("hip", "knee"))
-        soles += [ankle + world[JOINT[f"{side}_ankle"]].apply([0, -0.09, reach]) for reach in (-0.06, 0.2)]
-    points = np.stack(soles, axis=1)
-    support = softmax(-points[..., 1] / 0.008, axis=1)[..., None]
-    hips = -np.cumsum(gaussian_filter1d((support * np.gradient(points, axis=0)).sum(1), 2.0, axis=0), axis=0)
-    hips[:, 1] = -gaussian_filter1d((support * points).sum(1)[:, 1], 1.5)
+    heels_and_toes = []
+    for side, x_sign in _SIDES:
+        hip = world[0].apply([_HALF_HIP_WIDTH * x_sign, 0, 0])
+        thigh = world[JOINT[f"{side}_hip"]].apply([0, -_LEG_BONE_LENGTH, 0])
+        shin = world[JOINT[f"{side}_knee"]].apply([0, -_LEG_BONE_LENGTH, 0])
+        ankle = hip + (thigh + shin)
+        heels_and_toes += [ankle + world[JOINT[f"{side}_ankle"]].apply(point) for point in _HEEL_AND_TOE]
+    from_hips = np.stack(heels_and_toes, axis=1)
+    support = softmax(-from_hips[..., 1] / _CONTACT_SOFTNESS, axis=1)[..., None]
+    contact = (support * from_hips).sum(1)
+    contact_step = (support * np.gradient(from_hips, axis=0)).sum(1)
+    hips = -np.cumsum(gaussian_filter1d(contact_step, 2.0, axis=0), axis=0)
+    hips[:, 1] = -gaussian_filter1d(contact[:, 1], 1.5)
     return hips

@@ -17,13 +17,15 @@ _ALIASES = {
     "head": ("head", "spine006"),
 }
 _LONGEST_FIRST = sorted({alias for aliases in _ALIASES.values() for alias in aliases}, key=len, reverse=True)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")  # capitals, a word in camel case, or a number
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 REQUIRED = ["head"] + [f"{side}_{joint}" for side in ("left", "right") for joint in _ALIASES if joint != "head"]
 
 
 def _side_and_alias(name: str) -> tuple[str, str]:
     """`mixamorig:LeftForeArm`, `forearm.L` and `Bip01 L Forearm` all give ("left", "forearm")."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name.rpartition(":")[2])]
+    without_namespace = name.rpartition(":")[2]
+    words = [word.lower() for word in _WORD.findall(without_namespace)]
     side = next((_SIDES[word] for word in reversed(words) if word in _SIDES), "")
     rest = "".join(word for word in words if word not in _SIDES)
     if not side and (glued := re.search("left|right", rest)):
@@ -32,7 +34,7 @@ def _side_and_alias(name: str) -> tuple[str, str]:
 
 
 def find_joints(names: list[str], mapping: dict[str, str]) -> dict[str, int]:
-    """SMPL's joint names to indices into `names`. `mapping` overrides the guesses, where the rig has those names."""
+    """Map SMPL's joint names to indices into `names`. `mapping` overrides the guesses, where the rig has its names."""
     first_with: dict[tuple[str, str], int] = {}
     for index, name in enumerate(names):
         first_with.setdefault(_side_and_alias(name), index)

@@ -5,11 +5,12 @@ from scipy.spatial.transform import Rotation
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """The vectors scaled to length 1 along the last axis. A zero vector stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def shortest_arc(source: np.ndarray, target: np.ndarray) -> Rotation:
-    """The rotations, free of twist, that turn each `source` direction into its `target`."""
+    """The rotations, free of twist, that take each `source` direction into its `target`."""
     source, target = np.broadcast_arrays(unit(source), unit(target))
     halfway = unit(source + target + 1e-9 * np.cross(source, [0.3, 0.5, 0.8]))  # The nudge settles exact opposites.
     cosine = (source * halfway).sum(-1, keepdims=True)
@@ -17,15 +18,19 @@ def shortest_arc(source: np.ndarray, target: np.ndarray) -> Rotation:
 
 
 def quat_to_matrix(quats: np.ndarray) -> np.ndarray:
+    """Quaternions (..., 4), of any length, to rotation matrices (..., 3, 3)."""
     return Rotation.from_quat(quats.reshape(-1, 4)).as_matrix().reshape(*quats.shape[:-1], 3, 3)
 
 
 def matrix_to_rotvec(matrices: np.ndarray) -> np.ndarray:
+    """Rotation matrices (..., 3, 3) to axis-angle vectors (..., 3)."""
     return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
 
 
 def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
-    return np.degrees(2 * np.arccos(np.abs((quats_a * quats_b).sum(-1)).clip(0, 1)))
+    """The angle of the rotation that takes each unit quaternion of `quats_a` to its partner in `quats_b`."""
+    half_angle_cosine = np.abs((quats_a * quats_b).sum(-1)).clip(0, 1)
+    return np.degrees(2 * np.arccos(half_angle_cosine))
 
 
 def chain(local: list[Rotation], parents: np.ndarray) -> list[Rotation]:

@@ -1,6 +1,6 @@
 """Forward kinematics and linear blend skinning, for NumPy arrays and torch tensors alike.
 
-`rotations` (..., 24, 3, 3) turn each part from the rest pose into the frame that the result is in.
+`rotations` (..., 24, 3, 3) rotate each part from the rest pose into the frame that the result is in.
 """
 
 from typing import Any
@@ -44,7 +44,7 @@ def place_joints(rest_joints: Buffer, rotations: Buffer, pelvis: Buffer) -> Buff
 
 
 def skin_directions(directions: Buffer, weights: Buffer, rotations: Buffer) -> Buffer:
-    """Directions (..., V, 3) of the rest pose, turned by the blend of parts in `weights` (V, 24)."""
+    """Directions (..., V, 3) of the rest pose, rotated by the blend of parts in `weights` (V, 24)."""
     x_axes, y_axes, z_axes = (weights @ rotations[..., axis] for axis in range(3))
     return x_axes * directions[..., :1] + y_axes * directions[..., 1:2] + z_axes * directions[..., 2:]
 

@@ -17,7 +17,7 @@ from synth_motions.procedural import PROCEDURAL_IDS, TEST_ACTIONS
 
 MOTION_SUFFIXES = (".amc", ".bvh", ".npz")
 MOST_FILES = 1_000_000
-_TEST_SHARE = 605 / 2605
+_TEST_SHARE = 605 / 2605  # 2,000 training and 605 test trials, of the 2,605 that CMU lists.
 _FINGERPRINTED_BYTES = 16 << 10  # Enough to reach past a BVH file's skeleton, into its frames.
 # What can follow the name in an id: a fingerprint, or in older datasets the file's suffix.
 _ID_ENDING = re.compile(r"(@[0-9a-f]{8}(-\d+)?|\.amc|\.bvh|\.npz)$", re.IGNORECASE)
@@ -26,6 +26,7 @@ _PROCEDURAL_NAME = re.compile(r"(procedural_[a-z_]+)_\d\d")
 
 
 def _name_in(motion_id: str) -> str:
+    """The motion's name, without the folder, fingerprint or suffix that its id may have."""
     return _ID_ENDING.sub("", motion_id.rpartition("/")[2])
 
 
@@ -64,7 +65,7 @@ class Source:
         return str(self.container / self.member) if self.container else self.id
 
     def is_test(self, by_subject: bool) -> bool:
-        """Its side of the split. Built-in motions are always split by action."""
+        """Whether it is on the test side of the split. Built-in motions are always split by action."""
         if self.id in PROCEDURAL_IDS:
             return split_group(self.id).removeprefix("procedural_") in TEST_ACTIONS
         if trial := cmu.trial_number(_name_in(self.id)):
@@ -127,6 +128,7 @@ def _subject_of(full_path: PurePosixPath, skeletons: list[Member]) -> str:
 
 
 def _list_files(path: Path) -> list[Source]:
+    """Every motion in a file, folder or zip."""
     if not path.exists():
         raise SynthError(f"{path} does not exist. --motions takes builtin, cmu, or a file, folder or zip.")
     single = path.is_file() and path.suffix.lower() != ".zip"
