@@ -20,6 +20,13 @@ if TYPE_CHECKING:
     from synth_core.metrics.flow import flow_errors
     from synth_core.metrics.pose import joint_errors, vertex_errors
     from synth_emulators.emulation import emulate, emulate_blocks
+    from synth_emulators.eros import ErosSurface, eros_surfaces
+    from synth_emulators.filters import (
+        BackgroundActivityFilter,
+        HotPixelFilter,
+        drop_background_activity,
+        drop_hot_pixels,
+    )
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
 
 _NAMES_BY_MODULE = {
@@ -33,6 +40,13 @@ _NAMES_BY_MODULE = {
     "synth_core.metrics.flow": ["flow_errors"],
     "synth_core.metrics.pose": ["joint_errors", "vertex_errors"],
     "synth_emulators.emulation": ["emulate", "emulate_blocks"],
+    "synth_emulators.eros": ["ErosSurface", "eros_surfaces"],
+    "synth_emulators.filters": [
+        "BackgroundActivityFilter",
+        "HotPixelFilter",
+        "drop_background_activity",
+        "drop_hot_pixels",
+    ],
     "synth_emulators.representations": ["binary_bins", "count_frames", "time_surfaces", "voxel_grids"],
 }
 _MODULE_OF_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
