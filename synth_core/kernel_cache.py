@@ -19,14 +19,16 @@ import numba
 from synth_core.cache import versioned_cache_dir
 from synth_core.files import written_atomically
 
-_SHARED_SOURCES = ("kernels.py", "lanes.py", "fast_math.py")
+_SHARED_SOURCES = ("kernels.py", "lanes/*.py", "fast_math.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @functools.cache
 def _cache_folder(source_folder: Path) -> Path:
-    shared = [Path(__file__).with_name(name) for name in _SHARED_SOURCES]
-    return versioned_cache_dir("kernels", [*shared, *source_folder.glob("*.py")])
+    shared = [path for pattern in _SHARED_SOURCES for path in Path(__file__).parent.glob(pattern)]
+    # Numba's key for a kernel leaves out whether it was compiled with checks.
+    name = "checked-kernels" if numba.config.BOUNDSCHECK else "kernels"
+    return versioned_cache_dir(name, [*shared, *source_folder.glob("*.py")])
 
 
 @dataclass(frozen=True)
