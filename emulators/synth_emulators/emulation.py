@@ -18,6 +18,7 @@ from synth_emulators import undersampling
 from synth_emulators.config import EmulationConfig, draw_sensor, make_emulation_config
 from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
 from synth_emulators.limits import check_noise, noise_hz
+from synth_emulators.native import NativeEmulator
 from synth_emulators.transfer import to_sensor_values, type_name
 
 log = logging.getLogger("synth")
@@ -28,12 +29,20 @@ Sensor = str | Mapping[str, Any] | None
 MOST_NOISE_BETWEEN_FRAMES = 50_000_000
 MOST_NOISE_IN_A_CALL = 500_000_000
 _NOISE_IN_A_BLOCK = 1 << 23  # A noisy sensor takes fewer frames at once, to stay near this many events.
+_EVENTS_IN_A_BLOCK = 1 << 23  # Frames that turn out to give more are taken again, fewer at once.
 
 
 def times_at_rate(fps: float, first: int, count: int) -> np.ndarray:
+    """The times in microseconds of `count` frames, from frame number `first` on."""
     if not (math.isfinite(fps) and 0 < fps <= 1e6):
         raise SynthError(f"The frame rate must be above 0 and at most 1,000,000 a second, and is {fps}.")
     return np.round(np.arange(first, first + count) * 1e6 / fps).astype(np.int64)
+
+
+def _push(emulator: Emulator, frames: Buffer, t_us: np.ndarray) -> Iterable[Events]:
+    if isinstance(emulator, NativeEmulator):
+        return emulator.push_in_parts(frames, t_us, _EVENTS_IN_A_BLOCK)
+    return [emulator.push(frames, t_us)]
 
 
 class Emulation:
@@ -44,14 +53,18 @@ class Emulation:
             from synth_emulators.v2e_adapter import check_v2e
 
             check_v2e(dict(config.sensor))
-        self.config, self.sensor = config, draw_sensor(config.sensor, Draws(config.seed, "sensor"))
+        self.config = config
+        self.sensor = draw_sensor(config.sensor, Draws(config.seed, "sensor"))
         self.code_values = takes_code_values(config.emulator, self.sensor)
-        self.frames, self.last_us, self.size = 0, 0, (0, 0)
+        self.frames = 0  # how many so far
+        self.last_us = 0
+        self.size = (0, 0)  # height and width
         self._backend = get_backend(config.device)
         self._previous: Buffer = None
         self._watching = watch_motion
 
     def run(self, blocks: Iterable[TimedFrames]) -> Iterator[Events]:
+        """Events for each block of (frames, t_us), in order of time, and last those that the sensor held back."""
         emulator: Emulator | None = None
         for frames, t_us in blocks:
             frames = frames if is_tensor(frames) else np.asarray(frames)
@@ -68,10 +81,9 @@ class Emulation:
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
                 values = to_sensor_values(part, self.config.input.transfer, self.code_values, self._backend)
-                events = emulator.push(values, t_us[first : first + step])
+                yield from _push(emulator, values, t_us[first : first + step])
                 self._watch_motion(values)
                 self.frames += len(part)
-                yield events
             self.last_us = int(t_us[-1])
         if emulator is None or self.frames < 2:
             raise SynthError(f"Events come from change, so two frames or more are needed, and there are {self.frames}.")
@@ -88,6 +100,7 @@ class Emulation:
         return max(1, int(_NOISE_IN_A_BLOCK / max(noise_per_frame, 1)))
 
     def _checked(self, frames: Buffer, times: Any) -> np.ndarray:
+        """The times as whole microseconds. Raises unless they and the frames fit each other, and those before."""
         shape = tuple(frames.shape)
         if len(shape) < 3 or shape[3:] not in ((), (3,)) or 0 in shape[1:]:
             raise SynthError(f"Frames must be (N, H, W), or RGB (N, H, W, 3), and are {shape}.")
@@ -96,7 +109,8 @@ class Emulation:
                 f"Frame {self.frames} is {shape[2]}x{shape[1]}, and those before it are {self.size[1]}x{self.size[0]}. "
                 "All must be of one size."
             )
-        self.size, times = (shape[1], shape[2]), np.atleast_1d(to_numpy(times))
+        self.size = shape[1], shape[2]
+        times = np.atleast_1d(to_numpy(times))
         if times.shape != shape[:1] or not (np.abs(times) < 2**62).all():
             raise SynthError(
                 f"{shape[0]} frames need {shape[0]} finite times in microseconds; those given are {times.shape}."
@@ -112,7 +126,9 @@ class Emulation:
         return t_us
 
     def _watch_motion(self, values: Buffer) -> None:
-        for index in range(not self.frames, len(values)):
+        """Warn, once, if things move by more than a pixel a frame."""
+        first_with_predecessor = 0 if self.frames else 1
+        for index in range(first_with_predecessor, len(values)):
             if self._watching and undersampling.is_checked(self.frames + index):
                 before = values[index - 1] if index else self._previous
                 if (moved_px := undersampling.motion_px(to_numpy(before), to_numpy(values[index]))) > 1:
@@ -137,13 +153,15 @@ def emulate_blocks(
     blocks = iter(blocks)
     head = list(itertools.islice(blocks, 1))
     on_gpu = any(getattr(frames, "is_cuda", False) for frames, _ in head)
-    options = {"seed": seed, "device": device or (str(head[0][0].device) if on_gpu else "cpu"), "emulator": emulator}
-    config = make_emulation_config(options | {"input.transfer": transfer} | ({"sensor": sensor} if sensor else {}))
+    frames_device = str(head[0][0].device) if on_gpu else "cpu"
+    options = {"seed": seed, "device": device or frames_device, "emulator": emulator, "input.transfer": transfer}
+    config = make_emulation_config(options | ({"sensor": sensor} if sensor else {}))
     results = Emulation(config).run(itertools.chain(head, blocks))
     return results if on_gpu else map(events_to_host, results)
 
 
 def _timed(frames: Any, t_us: Any, fps: float | None) -> Iterator[TimedFrames]:
+    """Blocks of (frames, t_us): one for an array, and one for each frame of any other iterable."""
     if hasattr(frames, "shape"):
         yield frames, times_at_rate(fps, 0, len(frames)) if fps is not None else t_us
         return
@@ -177,7 +195,8 @@ def emulate(
     if (t_us is None) == (fps is None):
         raise SynthError("Give either t_us, each frame's time in microseconds, or fps.")
     shape = tuple(getattr(frames, "shape", ()))
-    if len(shape) - (shape[-1:] == (3,)) == 4:
+    gray_shape = shape[:-1] if shape[-1:] == (3,) else shape
+    if len(gray_shape) == 4:  # a batch
         seeds = [seed] * len(frames) if np.ndim(seed) == 0 else list(np.asarray(seed))
         times = t_us if t_us is not None and np.ndim(t_us[0]) else [t_us] * len(frames)
         if not len(seeds) == len(times) == len(frames):
@@ -189,6 +208,8 @@ def emulate(
             "device": device,
             "emulator": emulator,
         }
-        return [emulate(clip, own_us, seed=own_seed, **options) for clip, own_us, own_seed in zip(frames, times, seeds)]
+        return [
+            emulate(clip, clip_us, seed=clip_seed, **options) for clip, clip_us, clip_seed in zip(frames, times, seeds)
+        ]
     blocks = _timed(frames, t_us, fps)
     return join_events(list(emulate_blocks(blocks, sensor, np.asarray(seed).item(), transfer, device, emulator)))

@@ -1,6 +1,7 @@
 """The native emulator: keeps a sensor's state, and turns blocks of frames into sorted events."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from synth_core.backend import CPU, Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
+from synth_core.lanes import LANES
 from synth_emulators.kernels import cpu, pixel
 from synth_emulators.limits import HOT_RATE_SIGMA, EventBudget
 
@@ -16,40 +18,53 @@ LARGEST_SIDE = 1 << pixel.COORDINATE_BITS
 MOST_EVENTS_IN_A_BLOCK = 1 << 28
 _LONGEST_BLOCK_US = 1 << (62 - pixel.TIME_SHIFT)
 _ROW_PADDING = 80  # Rows that lie a power of two apart would fight over the same cache sets.
+_KEYS_PER_PIXEL = 4  # the first size of the event buffers, which grow as needed
+_LOWEST_THRESHOLD = 0.01  # The spread over pixels takes no threshold below this.
+_DEAD_THRESHOLD = 1e9
+# Each row of the state draws from the random stream of its own number. These follow.
+_HOT_PIXELS_STREAM, _HOT_RATES_STREAM, _DEAD_PIXELS_STREAM = 10, 11, 12
 
 
 def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
+    """The float state, with each pixel's thresholds and noise rates drawn. Its rows are padded."""
+
     def generator(stream: int) -> np.random.Generator:
         return np.random.default_rng([sensor["seed"], stream])
 
     def normal(stream: int, sigma: float) -> np.ndarray:
         return generator(stream).standard_normal(pixels, np.float32) * sigma if sigma else np.zeros(pixels, np.float32)
 
-    def uneven(stream: int, mean_hz: float) -> np.ndarray:
+    def log_normal_rates(stream: int, mean_hz: float) -> np.ndarray:
         factors = np.exp(normal(stream, sensor["noise_spread_decades"] * math.log(10) * (mean_hz > 0)))
         return factors * (mean_hz / factors.mean())
 
     def some_pixels(stream: int, share: float) -> np.ndarray:
         return generator(stream).choice(pixels, round(share * pixels), replace=False)
 
-    padded = CPU.zeros((pixel.ROWS, pixels - pixels % 16 + _ROW_PADDING), np.float32)
+    padded = CPU.zeros((pixel.ROWS, pixels - pixels % LANES + _ROW_PADDING), np.float32)
     state = padded[:, :pixels]
     for row, key in ((pixel.THRESHOLD_ON, "threshold_on"), (pixel.THRESHOLD_OFF, "threshold_off")):
-        state[row] = np.maximum(sensor[key] + normal(row, sensor["threshold_sigma"]), min(0.01, sensor[key]))
-    leak_hz = uneven(pixel.LEAK_PER_US, sensor["leak_hz"])
-    hot = some_pixels(10, sensor["hot_fraction"])
-    leak_hz[hot] = sensor["hot_hz"] * generator(11).lognormal(0, HOT_RATE_SIGMA, len(hot))
+        thresholds = sensor[key] + normal(row, sensor["threshold_sigma"])
+        state[row] = np.maximum(thresholds, min(_LOWEST_THRESHOLD, sensor[key]))
+
+    leak_hz = log_normal_rates(pixel.LEAK_PER_US, sensor["leak_hz"])
+    hot = some_pixels(_HOT_PIXELS_STREAM, sensor["hot_fraction"])
+    leak_hz[hot] = sensor["hot_hz"] * generator(_HOT_RATES_STREAM).lognormal(0, HOT_RATE_SIGMA, len(hot))
     state[pixel.LEAK_PER_US] = leak_hz * 1e-6 * state[pixel.THRESHOLD_ON]
-    state[pixel.SHOTS_PER_US] = uneven(pixel.SHOTS_PER_US, sensor["shot_hz"]) * 1e-6
+    state[pixel.SHOTS_PER_US] = log_normal_rates(pixel.SHOTS_PER_US, sensor["shot_hz"]) * 1e-6
     state[pixel.CHANGE] = generator(pixel.CHANGE).random(pixels, np.float32)
-    dead = some_pixels(12, sensor["dead_fraction"])
-    state[pixel.THRESHOLD_ON, dead] = state[pixel.THRESHOLD_OFF, dead] = 1e9
+
+    dead = some_pixels(_DEAD_PIXELS_STREAM, sensor["dead_fraction"])
+    state[pixel.THRESHOLD_ON, dead] = state[pixel.THRESHOLD_OFF, dead] = _DEAD_THRESHOLD
     state[pixel.LEAK_PER_US, dead] = state[pixel.SHOTS_PER_US, dead] = 0
     return padded
 
 
 class NativeEmulator:
-    """Frames are float32 (N, H, W): radiance, or 0-255 values for the `linlog` response. Times strictly increase."""
+    """Our sensor model, on the CPU or a GPU.
+
+    Frames are float32 (N, H, W): radiance, or 0-255 values for the `linlog` response. Times strictly increase.
+    """
 
     def __init__(self, sensor: dict[str, Any], height: int, width: int, backend: Backend, threads: int = 1) -> None:
         if max(height, width) > LARGEST_SIDE:
@@ -58,7 +73,7 @@ class NativeEmulator:
         self._backend = backend
         self._pixels = height * width
         self._labelled = sensor["label_noise"]
-        self._model = pixel.Model(
+        self._model = pixel.SensorModel(
             lin_log=sensor["response"] == "linlog",
             dark_level=np.float32(sensor["dark_level"]),
             cutoff_rad_per_us=np.float32(2e-6 * math.pi * sensor["cutoff_hz"]),
@@ -76,72 +91,120 @@ class NativeEmulator:
         self._clocks = backend.zeros((self._pixels, 2), np.int64)
         self._saved_state = backend.empty((pixel.CHANGING_ROWS, self._state.shape[1]), np.float32)
         self._saved_clocks = backend.empty((self._pixels, 2), np.int64)
-        shares = 1 if backend.name == "cuda" else min(threads, -(-self._pixels // cpu.TILE_PIXELS))
-        self._keys = [backend.empty((4 * self._pixels // shares,), np.int64) for _ in range(shares)]
+        # Each thread takes a share of the tiles, and has buffers to itself.
+        shares = 1 if backend.name == "cuda" else min(threads, math.ceil(self._pixels / cpu.TILE_PIXELS))
+        self._keys = [backend.empty((_KEYS_PER_PIXEL * self._pixels // shares,), np.int64) for _ in range(shares)]
         self._scratch = [cpu.make_scratch() for _ in range(shares)]
         self._pool = ThreadPoolExecutor(shares - 1) if shares > 1 else None
-        self._held = backend.empty((0,), np.int64)
+        self._held = backend.empty((0,), np.int64)  # keys that a later event may still come before
         self._start_us: int | None = None
         self._last_us = 0  # since the start
         self._key_origin_us = -self._hold_back_us
 
     def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
-        """The events that no later frame can come before."""
+        """Take the next frames, and give the events that no later frame can come before."""
+        (events,) = self.push_in_parts(frames, t_us, most_events=math.inf)
+        return events
+
+    def push_in_parts(self, frames: Buffer, t_us: np.ndarray, most_events: float) -> Iterator[Events]:
+        """The same events as `push`, in parts of `most_events` or fewer, unless one frame alone gives more."""
         frames = frames.reshape(len(frames), self._pixels)
         if self._start_us is None:
             self._start_us = int(t_us[0])
             self._state[pixel.LEVEL, : self._pixels] = frames[0]
             frames, t_us = frames[1:], t_us[1:]
         if not len(frames):
-            return self._unpack(self._held[:0])
+            yield self._unpack(self._held[:0])
+            return
         since_start_us = np.concatenate([[self._last_us], t_us - self._start_us])
         if since_start_us[-1] - self._last_us > _LONGEST_BLOCK_US:
             raise SynthError("The frames are hours apart. Check the unit of their times.")
-        keys = self._backend.sorted([self._held, *self._run(frames, since_start_us)])
-        self._last_us = int(since_start_us[-1])
-        next_origin_us = self._last_us - self._hold_back_us
-        next_origin_key = (next_origin_us - self._key_origin_us) << pixel.TIME_SHIFT
-        ready = int((keys < next_origin_key).sum())
-        events = self._unpack(keys[:ready])
-        self._held, self._key_origin_us = keys[ready:] - next_origin_key, next_origin_us
-        return events
+
+        count, new_keys = self._run(frames, since_start_us, most_events if len(frames) > 1 else math.inf)
+        if new_keys is not None:
+            yield self._release(new_keys, int(since_start_us[-1]))
+            return
+        # Aim at half the limit, so that uneven parts seldom need to be split again.
+        step = max(1, int(len(frames) * most_events / count / 2))
+        for first in range(0, len(frames), step):
+            yield from self.push_in_parts(frames[first : first + step], t_us[first : first + step], most_events)
 
     def finish(self) -> Events:
+        """The events that were held back."""
         held, self._held = self._held, self._held[:0]
         return self._unpack(held)
 
-    def _run(self, frames: Buffer, t_us: np.ndarray) -> list[Buffer]:
-        """When a buffer turns out too small, it grows and the block runs again from the saved state.
+    def _release(self, new_keys: list[Buffer], last_us: int) -> Events:
+        """Move the clock on to `last_us`, and give the events that are ready. The rest are held back."""
+        keys = self._backend.sorted([self._held, *new_keys])
+        next_origin_us = last_us - self._hold_back_us
+        next_origin_key = (next_origin_us - self._key_origin_us) << pixel.TIME_SHIFT
+        ready = int((keys < next_origin_key).sum())
+        events = self._unpack(keys[:ready])
+        self._held = keys[ready:] - next_origin_key
+        self._last_us, self._key_origin_us = last_us, next_origin_us
+        return events
 
-        The kernel counts on past the end of a buffer, so we know the count before taking memory for it.
+    def _run(self, frames: Buffer, t_us: np.ndarray, most_events: float) -> tuple[int, list[Buffer] | None]:
+        """The number of events, and each thread's keys. Past `most_events` the keys are None, and nothing has changed.
+
+        The kernel counts on past the end of a buffer, so we know the count before taking memory for it. When a buffer
+        turns out too small, it grows and the block runs again from the saved state.
         """
-        self._saved_state[:], self._saved_clocks[:] = self._state[: pixel.CHANGING_ROWS], self._clocks
-        inputs = self._model, frames, self._backend.put(t_us), self._state, self._clocks
+        self._saved_state[:] = self._state[: pixel.CHANGING_ROWS]
+        self._saved_clocks[:] = self._clocks
         while True:
-            blocks = [
-                pixel.Block(*inputs, self._last_us == 0, self._key_origin_us, keys, self._backend.zeros((2,), np.int64))
-                for keys in self._keys
-            ]
-            self._launch(blocks)
-            counts, invalid = zip(*(block.tally.tolist() for block in blocks))
-            all_stored = all(count < len(keys) for count, keys in zip(counts, self._keys))
-            wanted = self.budget.has_room_for(sum(counts))
-            if not any(invalid) and (all_stored or not wanted):
-                self.budget.spend(sum(counts))
-                return [keys[:count] for count, keys in zip(counts, self._keys)] if wanted else []
-            self._state[: pixel.CHANGING_ROWS], self._clocks[:] = self._saved_state, self._saved_clocks
-            if any(invalid):
-                first_us, last_us = (int(t) + (self._start_us or 0) for t in t_us[[0, -1]])
-                raise SynthError(
-                    f"A frame between {first_us} and {last_us} us has a NaN, infinite or negative value. "
-                    "Radiance must be finite, and zero or more."
-                )
-            if sum(counts) > MOST_EVENTS_IN_A_BLOCK:
+            counts = self._run_once(frames, t_us)
+            total = sum(counts)
+            if not self.budget.has_room_for(total):
+                self.budget.spend(total)
+                return total, []
+            if all(count < len(keys) for count, keys in zip(counts, self._keys)) and total <= most_events:
+                self.budget.spend(total)
+                return total, [keys[:count] for count, keys in zip(counts, self._keys)]
+
+            self._restore_state()
+            if total > MOST_EVENTS_IN_A_BLOCK:
                 raise SynthError(
                     f"{len(frames)} frames gave more than the limit of {MOST_EVENTS_IN_A_BLOCK:,} events. "
                     "Raise the thresholds or lower the noise rates."
                 )
-            self._keys = [self._backend.empty((max(2 * n, len(k)),), np.int64) for n, k in zip(counts, self._keys)]
+            if total > most_events:
+                return total, None
+            capacities = [max(2 * count, len(keys)) for count, keys in zip(counts, self._keys)]
+            self._keys = [self._backend.empty((capacity,), np.int64) for capacity in capacities]
+
+    def _run_once(self, frames: Buffer, t_us: np.ndarray) -> list[int]:
+        """Run the kernel, and give each thread's count of events. Raises if a frame is invalid."""
+        times_us = self._backend.put(t_us)
+        blocks = [
+            pixel.Block(
+                model=self._model,
+                frames=frames,
+                t_us=times_us,
+                state=self._state,
+                clocks=self._clocks,
+                starting=self._last_us == 0,
+                key_origin_us=self._key_origin_us,
+                keys=keys,
+                tally=self._backend.zeros((2,), np.int64),
+            )
+            for keys in self._keys
+        ]
+        self._launch(blocks)
+        tallies = [block.tally.tolist() for block in blocks]
+        if any(tally[pixel.ANY_INVALID] for tally in tallies):
+            self._restore_state()
+            first_us, last_us = t_us[[0, -1]] + (self._start_us or 0)
+            raise SynthError(
+                f"A frame between {first_us} and {last_us} us has a NaN, infinite or negative value. "
+                "Radiance must be finite, and zero or more."
+            )
+        return [tally[pixel.EVENT_COUNT] for tally in tallies]
+
+    def _restore_state(self) -> None:
+        self._state[: pixel.CHANGING_ROWS] = self._saved_state
+        self._clocks[:] = self._saved_clocks
 
     def _launch(self, blocks: list[pixel.Block]) -> None:
         if self._backend.name == "cuda":
@@ -159,11 +222,12 @@ class NativeEmulator:
         list(others)
 
     def _unpack(self, keys: Buffer) -> Events:
+        """Events from their keys."""
         low = self._backend.cast(keys, np.int32)
         columns = {
             "x": (low >> pixel.X_SHIFT) & (LARGEST_SIDE - 1),
             "y": (low >> pixel.Y_SHIFT) & (LARGEST_SIDE - 1),
             "t": (keys >> pixel.TIME_SHIFT) + (self._key_origin_us + (self._start_us or 0)),
-            "p": (low & 2) > 0,
+            "p": (low & pixel.POLARITY_BIT) > 0,
         }
-        return make_events(columns | ({"signal": (low & 1) > 0} if self._labelled else {}))
+        return make_events(columns | ({"signal": (low & pixel.SIGNAL_BIT) > 0} if self._labelled else {}))

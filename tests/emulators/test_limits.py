@@ -84,3 +84,27 @@ def test_a_clip_that_fits_after_a_fast_start_is_whole(monkeypatch):
     clip = clip_of(config)
     assert np.array_equal(clip.events, expected.events) and np.array_equal(clip.gray, expected.gray)
     assert len(filmings) == 2
+
+
+def flickering_frames():
+    return np.exp(np.random.default_rng(0).normal(-1, 0.5, (60, 20, 21))).astype(np.float32)
+
+
+@pytest.mark.parametrize("most_events", [1000, 200_000])  # less than one frame gives, and more
+@pytest.mark.parametrize("sensor", ["ideal", "dvxplorer"])
+def test_dense_events_come_in_small_parts_and_are_the_same(monkeypatch, sensor, most_events):
+    sensor = {"name": sensor, "threshold_on": 0.01, "threshold_off": 0.01, "refractory_us": 0, "label_noise": True}
+    blocks = [(flickering_frames(), 5000 * np.arange(60))]
+    whole = np.concatenate(list(synth.emulate_blocks(blocks, sensor)))
+    monkeypatch.setattr("synth_emulators.emulation._EVENTS_IN_A_BLOCK", most_events)
+    parts = list(synth.emulate_blocks(blocks, sensor))
+    assert len(whole) > 600_000 and max(map(len, parts)) < 200_000
+    assert np.array_equal(np.concatenate(parts), whole)
+
+
+def test_a_block_past_the_limit_is_refused_and_not_split(monkeypatch):
+    monkeypatch.setattr("synth_emulators.emulation._EVENTS_IN_A_BLOCK", 100_000)
+    monkeypatch.setattr("synth_emulators.native.MOST_EVENTS_IN_A_BLOCK", 500_000)
+    sensor = {"name": "ideal", "threshold_on": 0.01, "threshold_off": 0.01}
+    with pytest.raises(synth.SynthError, match="limit of 500,000 events"):
+        synth.emulate(flickering_frames(), fps=200, sensor=sensor)

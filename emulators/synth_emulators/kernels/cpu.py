@@ -10,6 +10,8 @@ from synth_core.backend import CPU, Buffer
 from synth_core.kernels import cpu_kernel, rule
 from synth_core.lanes import LANES, Index, consecutive, lane_bits, load, prefetch, select, store, to_float
 from synth_emulators.kernels.pixel import (
+    ANY_INVALID,
+    EVENT_COUNT,
     NO_EVENT,
     Block,
     Course,
@@ -25,47 +27,69 @@ from synth_emulators.kernels.pixel import (
 
 TILE_PIXELS = 2048  # A tile's state stays in cache while all the block's frames pass over it.
 _COLUMNS = TILE_PIXELS + 80  # Rows that lie a power of two apart would fight over the same cache sets.
+_FLAGS_PER_WORD = 64
+_OLD_CHANGE = len(Course._fields)  # the row of `Scratch.advanced` after the course
 
 
 class Scratch(NamedTuple):
-    flags: Buffer  # a bit for each pixel of the tile
-    advanced: Buffer  # for each pixel of the tile, its old CHANGE and its course
-    pixels: Buffer  # for each place in the queue, its pixel; and in the next three, its course, cursor and stop
+    """One thread's working memory. A named tuple is kept as a column, with a row for each of its fields in order."""
+
+    # For each pixel of the tile:
+    flags: Buffer  # a bit, set if it may fire
+    advanced: Buffer  # its course, and its CHANGE before the interval
+    # For each place in the queue:
+    pixels: Buffer
     courses: Buffer
     cursors: Buffer
     stops: Buffer
 
 
 def make_scratch() -> Scratch:
-    advanced, courses, cursors, stops = (CPU.zeros((rows, _COLUMNS), np.float32) for rows in (4, 3, 7, 5))
+    """Working memory for `emulate_pixels`."""
     return Scratch(
-        np.zeros(TILE_PIXELS // 64, np.int64), advanced, np.zeros(_COLUMNS, np.int64), courses, cursors, stops
+        flags=np.zeros(TILE_PIXELS // _FLAGS_PER_WORD, np.int64),
+        advanced=CPU.zeros((_OLD_CHANGE + 1, _COLUMNS), np.float32),
+        pixels=np.zeros(_COLUMNS, np.int64),
+        courses=CPU.zeros((len(Course._fields), _COLUMNS), np.float32),
+        cursors=CPU.zeros((len(Cursor._fields), _COLUMNS), np.float32),
+        stops=CPU.zeros((len(Stop._fields), _COLUMNS), np.float32),
     )
 
 
 @rule
 def _put(rows: Buffer, place: Index, values: tuple) -> None:
+    """Write a named tuple to a column. `_course`, `_cursor` and `_stop` read one back."""
     for row in range(len(values)):
         store(rows, (row, place), values[row])
 
 
 @rule
 def _course(rows: Buffer, place: Index) -> Course:
-    return Course(load(rows, (0, place)), load(rows, (1, place)), load(rows, (2, place)))
+    return Course(drift=load(rows, (0, place)), transient=load(rows, (1, place)), settling=load(rows, (2, place)))
 
 
 @rule
 def _cursor(rows: Buffer, place: Index) -> Cursor:
-    a, b, c = _course(rows, place)
     return Cursor(
-        a, b, c, load(rows, (3, place)), load(rows, (4, place)), load(rows, (5, place)), load(rows, (6, place))
+        position=load(rows, (0, place)),
+        gain=load(rows, (1, place)),
+        change=load(rows, (2, place)),
+        blind_us=load(rows, (3, place)),
+        shot_position=load(rows, (4, place)),
+        on=load(rows, (5, place)),
+        off=load(rows, (6, place)),
     )
 
 
 @rule
 def _stop(rows: Buffer, place: Index) -> Stop:
-    a, b, c = _course(rows, place)
-    return Stop(a, b, c, load(rows, (3, place)), load(rows, (4, place)))
+    return Stop(
+        position=load(rows, (0, place)),
+        gain=load(rows, (1, place)),
+        change=load(rows, (2, place)),
+        polarity=load(rows, (3, place)),
+        slope=load(rows, (4, place)),
+    )
 
 
 @rule
@@ -77,21 +101,28 @@ def _advance(
     valid = is_valid(value)
     flagged, change, course = advance(block, select(valid, value, f32(0)), pixel, *times_us)
     _put(advanced, slot, course)
-    store(advanced, (3, slot), change)
+    store(advanced, (_OLD_CHANGE, slot), change)
     return lane_bits(flagged), lane_bits(select(valid, False, True))
 
 
 @rule
+def _set_flags(flags: Buffer, slot: int, bits: int) -> None:
+    flags[slot >> 6] |= bits << (slot & 63)  # The quotient and remainder by _FLAGS_PER_WORD.
+
+
+@rule
 def _queue_flagged(block: Block, span_us: tuple[int, int], first: int, scratch: Scratch) -> int:
+    """Move the flagged pixels of the tile that starts at `first` to the queue, and count them."""
     queued = 0
     for word in range(len(scratch.flags)):
         remaining, scratch.flags[word] = scratch.flags[word], 0
         while remaining:
-            slot = 64 * word + trailing_zeros(remaining)
-            remaining &= remaining - 1
+            slot = _FLAGS_PER_WORD * word + trailing_zeros(remaining)
+            remaining &= remaining - 1  # Clears the lowest bit.
             store(scratch.pixels, queued, first + slot)
             _put(scratch.courses, queued, _course(scratch.advanced, slot))
-            _put(scratch.cursors, queued, first_cursor(block, span_us, first + slot, load(scratch.advanced, (3, slot))))
+            old_change = load(scratch.advanced, (_OLD_CHANGE, slot))
+            _put(scratch.cursors, queued, first_cursor(block, span_us, first + slot, old_change))
             queued += 1
     return queued
 
@@ -107,14 +138,15 @@ def _drain(block: Block, span_us: tuple[int, int], scratch: Scratch, queued: int
             _put(scratch.stops, places, search(course, cursor, to_float(span_us[1] - span_us[0])))
         kept = 0
         for place in range(queued):
-            pixel, own_cursor = load(scratch.pixels, place), _cursor(scratch.cursors, place)
-            key, own_cursor, goes_on = settle(block, span_us, pixel, own_cursor, _stop(scratch.stops, place), ordinal)
+            pixel, pixel_cursor = load(scratch.pixels, place), _cursor(scratch.cursors, place)
+            stop = _stop(scratch.stops, place)
+            key, pixel_cursor, goes_on = settle(block, span_us, pixel, pixel_cursor, stop, ordinal)
             # Always storing and only sometimes counting spares two branches that no CPU can predict.
             store(block.keys, min(count, last_key), key)
             count += key != NO_EVENT
             store(scratch.pixels, kept, pixel)
             _put(scratch.courses, kept, _course(scratch.courses, place))
-            _put(scratch.cursors, kept, own_cursor)
+            _put(scratch.cursors, kept, pixel_cursor)
             kept += goes_on
         queued, ordinal = kept, ordinal + 1
     return count
@@ -122,7 +154,7 @@ def _drain(block: Block, span_us: tuple[int, int], scratch: Scratch, queued: int
 
 @cpu_kernel
 def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scratch) -> None:
-    """The last of `block.keys` is scratch space too."""
+    """Take every `tile_step`-th tile of pixels through the frames. The last of `block.keys` is scratch space."""
     pixels = block.frames.shape[1]
     count = invalid = 0
     for first in range(first_tile * TILE_PIXELS, pixels, tile_step * TILE_PIXELS):
@@ -130,7 +162,7 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
         if block.starting:
             for pixel in range(first, first + size):
                 begin(block, pixel)
-            if block.tally[1]:
+            if block.tally[ANY_INVALID]:
                 return
         for frame in range(len(block.frames)):
             span_us = block.t_us[frame], block.t_us[frame + 1]
@@ -140,11 +172,13 @@ def emulate_pixels(block: Block, first_tile: int, tile_step: int, scratch: Scrat
                 flagged, bad = _advance(
                     block, frame, times_us, consecutive(first + slot), scratch.advanced, consecutive(slot)
                 )
-                scratch.flags[slot >> 6] |= flagged << (slot & 63)
+                _set_flags(scratch.flags, slot, flagged)
                 invalid |= bad
             for slot in range(size - size % LANES, size):
                 flagged, bad = _advance(block, frame, times_us, first + slot, scratch.advanced, slot)
-                scratch.flags[slot >> 6] |= flagged << (slot & 63)
+                _set_flags(scratch.flags, slot, flagged)
                 invalid |= bad
-            count = _drain(block, span_us, scratch, _queue_flagged(block, span_us, first, scratch), count)
-    block.tally[0], block.tally[1] = count, min(invalid, 1)
+            queued = _queue_flagged(block, span_us, first, scratch)
+            count = _drain(block, span_us, scratch, queued, count)
+    block.tally[EVENT_COUNT] = count
+    block.tally[ANY_INVALID] = min(invalid, 1)

@@ -3,18 +3,30 @@
 from numpy import float32 as f32
 
 from synth_core.cuda_backend import cuda, cuda_kernel
-from synth_emulators.kernels.pixel import NO_EVENT, Block, advance, begin, first_cursor, is_valid, search, settle
+from synth_emulators.kernels.pixel import (
+    ANY_INVALID,
+    EVENT_COUNT,
+    NO_EVENT,
+    Block,
+    advance,
+    begin,
+    first_cursor,
+    is_valid,
+    search,
+    settle,
+)
 
 
 @cuda_kernel
 def emulate_pixels(block: Block) -> None:
+    """Take every pixel through the block's frames, with a thread for each. Events land in no set order."""
     for pixel in range(cuda.grid(1), block.frames.shape[1], cuda.gridsize(1)):
         if block.starting:
             begin(block, pixel)
         for frame in range(len(block.frames)):
             value, span_us = block.frames[frame, pixel], (block.t_us[frame], block.t_us[frame + 1])
-            if not is_valid(value) or (block.starting and block.tally[1] != 0):
-                block.tally[1] = 1
+            if not is_valid(value) or (block.starting and block.tally[ANY_INVALID] != 0):
+                block.tally[ANY_INVALID] = 1
                 break
             interval_us = f32(span_us[1] - span_us[0])
             goes_on, change, course = advance(block, value, pixel, interval_us, f32(span_us[1]))
@@ -22,11 +34,10 @@ def emulate_pixels(block: Block) -> None:
                 continue
             cursor, ordinal = first_cursor(block, span_us, pixel, change), 0
             while goes_on:
-                key, cursor, goes_on = settle(
-                    block, span_us, pixel, cursor, search(course, cursor, interval_us), ordinal
-                )
+                stop = search(course, cursor, interval_us)
+                key, cursor, goes_on = settle(block, span_us, pixel, cursor, stop, ordinal)
                 ordinal += 1
                 if key != NO_EVENT:
-                    slot = cuda.atomic.add(block.tally, 0, 1)
+                    slot = cuda.atomic.add(block.tally, EVENT_COUNT, 1)
                     if slot < len(block.keys):
                         block.keys[slot] = key

@@ -19,16 +19,26 @@ from synth_core.lanes import Float, Index, Mask, any_lane, broadcast, load, sele
 
 i64: Any = np.int64  # In a kernel, it is what `int` is.
 
-# Rows of the float state. LAG is the low-pass output less its input, and CHANGE that output less the reference:
-# being small, both stay precise in float32. BLIND_US is what the last frame left of a refractory period.
-ROWS = 10
-LEVEL, BRIGHTNESS, LAG, CHANGE, BLIND_US, WAKE_US, THRESHOLD_ON, THRESHOLD_OFF, LEAK_PER_US, SHOTS_PER_US = range(ROWS)
+# Rows of the float state. LAG and CHANGE are differences: being small, both stay precise in float32.
+LEVEL = 0  # the log intensity of the last frame
+BRIGHTNESS = 1  # of the last frame, from 0 to 1
+LAG = 2  # the low-pass output, less its input
+CHANGE = 3  # the low-pass output, less the reference that the last event set
+BLIND_US = 4  # what the last frame left of a refractory period
+WAKE_US = 5  # the time by which the pixel needs a look, even if its light stays the same
+THRESHOLD_ON = 6
+THRESHOLD_OFF = 7
+LEAK_PER_US = 8  # in log units
+SHOTS_PER_US = 9  # the rate of shot noise in the dark
+ROWS = SHOTS_PER_US + 1
 CHANGING_ROWS = WAKE_US + 1
-# Rows of the integer state.
+# Columns of `Block.clocks`, and entries of `Block.tally`.
 NEXT_SHOT_US, SHOTS_DRAWN = range(2)
+EVENT_COUNT, ANY_INVALID = range(2)
 
 # An event is one integer, from high bits to low: time, y, x, polarity, is-signal. Sorting gives one order only.
 COORDINATE_BITS = 13
+SIGNAL_BIT, POLARITY_BIT = 1, 2
 X_SHIFT = 2
 Y_SHIFT = X_SHIFT + COORDINATE_BITS
 TIME_SHIFT = Y_SHIFT + COORDINATE_BITS
@@ -37,12 +47,17 @@ NO_EVENT = -1
 JITTER_REACH = 3.5  # in standard deviations
 _NEVER_US = 1 << 62
 _ROUNDING_SLACK = f32(1e-6)  # A change of exactly one threshold fires.
-_DARK_BANDWIDTH = f32(20 / 275)
-_BRIGHT_SHOT_RATE = f32(0.25)
+_DARK_BANDWIDTH = f32(20 / 275)  # as a share of that at white
+_BRIGHT_SHOT_RATE = f32(0.25)  # as a share of that in the dark
+_LINEAR_BELOW = f32(20)  # The `linlog` response is a straight line below this 0-255 value.
 _LINEAR_SLOPE = f32(np.log(20) / 20)
+_NO_SHOT = f32(2)  # a position past the interval's end
+_MOST_NEWTON_STEPS = 24
 
 
-class Model(NamedTuple):
+class SensorModel(NamedTuple):
+    """What all pixels of a sensor share. `SensorConfig` describes the keys that these come from."""
+
     lin_log: bool
     dark_level: np.float32
     cutoff_rad_per_us: np.float32
@@ -58,14 +73,14 @@ class Model(NamedTuple):
 class Block(NamedTuple):
     """Some frames, and everything that taking the sensor through them reads and writes."""
 
-    model: Model
+    model: SensorModel
     frames: Buffer  # (N, P) float32
     t_us: Buffer  # (N + 1,) int64: the frame before these, then each of them
     state: Buffer  # (ROWS, P or more) float32
     clocks: Buffer  # (P, 2) int64
     starting: bool  # LEVEL still holds the first frame, and CHANGE a uniform random number.
-    key_origin_us: int
-    keys: Buffer  # (capacity,) int64
+    key_origin_us: int  # the time that a key holds as zero
+    keys: Buffer  # (capacity,) int64: the events
     tally: Buffer  # (2,) int64: events, counted on past the capacity; and 1 if a value was negative or not finite
 
 
@@ -85,7 +100,7 @@ class Cursor(NamedTuple):
     change: Float
     blind_us: Float  # from the interval's start
     shot_position: Float  # of the next candidate for shot noise; past 1 if there is none in this interval
-    on: Float
+    on: Float  # the two thresholds
     off: Float
 
 
@@ -100,10 +115,10 @@ class Stop(NamedTuple):
 
 
 @rule
-def _respond(model: Model, value: Float) -> tuple[Float, Float]:
+def _respond(model: SensorModel, value: Float) -> tuple[Float, Float]:
     """The log level, and the brightness from 0 to 1."""
     if model.lin_log:
-        level = select(value > f32(20), log(max(value, f32(1))), value * _LINEAR_SLOPE)
+        level = select(value > _LINEAR_BELOW, log(max(value, f32(1))), value * _LINEAR_SLOPE)
         return level, min(value * f32(1 / 255), f32(1))
     return log(value + model.dark_level), min(value, f32(1))
 
@@ -116,7 +131,8 @@ def _mean_decay(amount: Float, decayed: Float) -> Float:
 
 
 @rule
-def _settling(model: Model, brightness: Float, interval_us: Float) -> Float:
+def _settling(model: SensorModel, brightness: Float, interval_us: Float) -> Float:
+    """The interval's length, in time constants of the low-pass."""
     return model.cutoff_rad_per_us * interval_us * mix(_DARK_BANDWIDTH, f32(1), brightness)
 
 
@@ -131,20 +147,23 @@ def _random_bits(seed: int, pixel: int, counter: int) -> np.uint64:
 
 @rule
 def _uniform(bits: np.uint64, first: int, count: int) -> np.float32:
+    """A number strictly between 0 and 1, from `count` of the bits, starting at bit `first`."""
     return (to_float(i64(bits >> u64(first)) & ((1 << count) - 1)) + f32(0.5)) / to_float(1 << count)
 
 
 @rule
 def _draw_shot(block: Block, pixel: int, after_us: int) -> None:
-    """Candidates come at the dark rate; the brightness at their moment decides which are kept."""
+    """Draw the time of the next candidate for shot noise. They come at the dark rate, and `settle` thins them out."""
     block.clocks[pixel, SHOTS_DRAWN] += 1
     rate = block.state[SHOTS_PER_US, pixel]
-    wait_us = -log(_uniform(_random_bits(block.model.seed, pixel, block.clocks[pixel, SHOTS_DRAWN]), 0, 23)) / rate
+    bits = _random_bits(block.model.seed, pixel, block.clocks[pixel, SHOTS_DRAWN])
+    wait_us = -log(_uniform(bits, 0, 23)) / rate
     block.clocks[pixel, NEXT_SHOT_US] = after_us + i64(wait_us + f32(0.5)) if wait_us < f32(1e15) else _NEVER_US
 
 
 @rule
 def is_valid(value: Float) -> Mask:
+    """Whether a frame's value is finite and not negative."""
     return (value >= f32(0)) & (value <= f32(1e30))
 
 
@@ -153,13 +172,14 @@ def begin(block: Block, pixel: int) -> None:
     """Put a pixel in the state that it would have if the sensor had been running before the first frame."""
     model, state = block.model, block.state
     if not is_valid(state[LEVEL, pixel]):
-        block.tally[1] = 1
+        block.tally[ANY_INVALID] = 1
     level, brightness = _respond(model, state[LEVEL, pixel])
     interval_us = to_float(block.t_us[1] - block.t_us[0])
     rise = _respond(model, block.frames[0, pixel])[0] - level
     phase, leak = state[CHANGE, pixel], state[LEAK_PER_US, pixel] * interval_us
     on, off = state[THRESHOLD_ON, pixel], state[THRESHOLD_OFF, pixel]
-    change, lag = phase * on if leak > f32(0) else f32(0), f32(0)
+    change = phase * on if leak > f32(0) else f32(0)  # A leaking pixel is somewhere on its way to an ON event.
+    lag = f32(0)
     if model.warm_start and abs(rise) > leak:
         change = mix(-off, on, phase)
         if model.cutoff_rad_per_us > f32(0):
@@ -213,6 +233,7 @@ def _gain(course: Course, position: Float) -> tuple[Float, Float]:
 
 @rule
 def _turning_point(course: Course) -> Float:
+    """The position at which the gain changes direction, or 1 or more if it does not in this interval."""
     turns = course.transient * course.drift > course.drift * course.drift
     return select(turns, log(select(turns, course.transient / course.drift, f32(1))) / course.settling, f32(1))
 
@@ -224,7 +245,7 @@ def _crossing(
     """Newton's method, kept inside a stretch on which the gain only rises or only falls."""
     start, end = stretch
     position = guess
-    for _ in range(24):
+    for _ in range(_MOST_NEWTON_STEPS):
         if not any_lane(wanted):
             break
         gain, slope = _gain(course, position)
@@ -239,14 +260,20 @@ def _crossing(
 
 @rule
 def search(course: Course, cursor: Cursor, interval_us: np.float32) -> Stop:
+    """Find the next stop after the cursor."""
+    # The stretch runs from where the pixel sees again, to the next turning point or shot candidate.
     start = max(cursor.position, min(cursor.blind_us / interval_us, f32(1)))
     gain = select(start > cursor.position, _gain(course, start)[0], cursor.gain)  # What it missed while blind is lost.
     turn = _turning_point(course)
     end = min(select(turn > start, min(turn, f32(1)), f32(1)), max(cursor.shot_position, start))
     end_gain = select(end > start, _gain(course, end)[0], gain)
+
+    # The gain is monotonic on it, so its end tells whether a threshold is crossed.
     reached = cursor.change + (end_gain - gain)
     brighter = reached >= cursor.on - _ROUNDING_SLACK
     fires = (brighter | (reached <= _ROUNDING_SLACK - cursor.off)) & (start < f32(1))
+
+    # With no low-pass the gain is a straight line, and the first guess is exact.
     target = gain + (select(brighter, cursor.on, -cursor.off) - cursor.change)
     guess = mix(start, end, clamp((target - gain) / (end_gain - gain), f32(0), f32(1)))
     tolerance = min(f32(0.01) / max(course.settling, f32(1)), f32(4) / interval_us)
@@ -267,6 +294,7 @@ def _pack_event(block: Block, pixel: int, t_us: int, ordinal: int, brighter: boo
     delay_us = model.latency_us
     if model.jitter_us > f32(0):
         bits = _random_bits(model.seed + 1 + ordinal, pixel, t_us)
+        # Four uniform numbers sum to a near-normal one, with mean 2 and variance 1/3.
         total = _uniform(bits, 0, 16) + _uniform(bits, 16, 16) + _uniform(bits, 32, 16) + _uniform(bits, 48, 16)
         delay_us += (total - f32(2)) * f32(3**0.5) * model.jitter_us
     stamp_us = max(t_us + i64(delay_us + (f32(0.5) if delay_us > f32(0) else f32(-0.5))), 0)
@@ -274,24 +302,28 @@ def _pack_event(block: Block, pixel: int, t_us: int, ordinal: int, brighter: boo
         stamp_us -= stamp_us % model.tick_us
     y = i64(np.uint32(pixel) // np.uint32(model.width))
     place = (y << Y_SHIFT) | ((pixel - y * model.width) << X_SHIFT)
-    return ((stamp_us - block.key_origin_us) << TIME_SHIFT) | place | (2 if brighter else 0) | (1 if signal else 0)
+    flags = (POLARITY_BIT if brighter else 0) | (SIGNAL_BIT if signal else 0)
+    return ((stamp_us - block.key_origin_us) << TIME_SHIFT) | place | flags
 
 
 @rule
 def _shot_position(block: Block, span_us: tuple[int, int], pixel: int, blind_us: np.float32) -> np.float32:
-    """Candidates that fall while the pixel is blind are dropped."""
+    """The position of the next shot candidate. Those that fall while the pixel is blind are dropped."""
     start_us, end_us = span_us
     shot_us = load(block.clocks, (pixel, NEXT_SHOT_US))
     if shot_us >= end_us:
-        return f32(2)
+        return _NO_SHOT
     while shot_us < min(start_us + i64(blind_us), end_us):
         _draw_shot(block, pixel, shot_us)
         shot_us = load(block.clocks, (pixel, NEXT_SHOT_US))
-    return min(to_float(shot_us - start_us) / to_float(end_us - start_us), f32(1)) if shot_us < end_us else f32(2)
+    if shot_us >= end_us:
+        return _NO_SHOT
+    return min(to_float(shot_us - start_us) / to_float(end_us - start_us), f32(1))
 
 
 @rule
 def first_cursor(block: Block, span_us: tuple[int, int], pixel: int, change: np.float32) -> Cursor:
+    """A flagged pixel's cursor at the start of the interval. `change` is its CHANGE there."""
     blind_us = load(block.state, (BLIND_US, pixel))
     on, off = load(block.state, (THRESHOLD_ON, pixel)), load(block.state, (THRESHOLD_OFF, pixel))
     return Cursor(f32(0), f32(0), change, blind_us, _shot_position(block, span_us, pixel, blind_us), on, off)
@@ -302,9 +334,13 @@ def settle(
     block: Block, span_us: tuple[int, int], pixel: int, cursor: Cursor, stop: Stop, ordinal: int
 ) -> tuple[int, Cursor, bool]:
     """The event at a stop or NO_EVENT, the cursor after it, and whether the pixel needs another search."""
-    state, (start_us, end_us) = block.state, span_us
-    interval_us, blind_us, key = to_float(end_us - start_us), cursor.blind_us, NO_EVENT
-    fires, brighter, signal, t_us = stop.polarity != f32(0), stop.polarity > f32(0), False, start_us
+    state = block.state
+    start_us, end_us = span_us
+    interval_us = to_float(end_us - start_us)
+
+    # Is there an event: a threshold crossing, or a shot candidate that is kept?
+    fires, brighter = stop.polarity != f32(0), stop.polarity > f32(0)
+    signal, t_us = False, start_us
     if fires:
         # An event never carries the closing frame's time, so `t < frame time` cuts exactly at that frame.
         t_us = min(start_us + i64(stop.position * interval_us + f32(0.5)), end_us - 1)
@@ -315,17 +351,18 @@ def settle(
         t_us, brighter = block.clocks[pixel, NEXT_SHOT_US], bits >> u64(63) == u64(1)
         fires = _uniform(bits, 24, 23) < mix(f32(1), _BRIGHT_SHOT_RATE, state[BRIGHTNESS, pixel])
         _draw_shot(block, pixel, t_us)
+
+    key, blind_us = NO_EVENT, cursor.blind_us
     if fires:
         key = _pack_event(block, pixel, t_us, ordinal, brighter, signal)
         if block.model.refractory_us > 0:
             blind_us = to_float(t_us - start_us + block.model.refractory_us)
+
+    # Leave the state as it must be if this is the last stop.
     shot_position = _shot_position(block, span_us, pixel, blind_us)
     store(state, (CHANGE, pixel), stop.change)
     store(state, (BLIND_US, pixel), max(blind_us - interval_us, f32(0)))
-    store(
-        state,
-        (WAKE_US, pixel),
-        select(blind_us > interval_us, f32(0), to_float(load(block.clocks, (pixel, NEXT_SHOT_US)))),
-    )
+    next_shot_us = to_float(load(block.clocks, (pixel, NEXT_SHOT_US)))
+    store(state, (WAKE_US, pixel), select(blind_us > interval_us, f32(0), next_shot_us))
     goes_on = ((stop.position < f32(1)) | (shot_position <= f32(1))) & (blind_us < interval_us)
     return key, Cursor(stop.position, stop.gain, stop.change, blind_us, shot_position, cursor.on, cursor.off), goes_on
