@@ -1,6 +1,7 @@
 """The CUDA backend, and the only module that imports numba-cuda."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -25,27 +26,33 @@ def _torch_dtype(dtype: Any) -> torch.dtype:
 
 
 class CudaBackend(Backend):
+    """One GPU. In Numba's simulator, its tensors are on the CPU."""
+
     name = "cuda"
 
     def __init__(self, device: str) -> None:
         self.device = torch.device("cpu" if _SIMULATED else device)
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> Buffer:
+        """An unfilled tensor on the GPU, of the NumPy type `dtype`."""
         return torch.empty(shape, dtype=_torch_dtype(dtype), device=self.device)
 
     def put(self, array: Any) -> Buffer:
+        """An array or tensor as a contiguous tensor on the GPU."""
         tensor = array.detach() if torch.is_tensor(array) else torch.from_numpy(np.array(array, order="C"))
         return tensor.to(self.device).contiguous()
 
     def cast(self, buffer: Buffer, dtype: Any) -> Buffer:
+        """A tensor as a contiguous one of the NumPy type `dtype`."""
         return buffer.to(_torch_dtype(dtype)).contiguous()
 
     def sorted(self, buffers: list[Buffer]) -> Buffer:
+        """All the values of some one-dimensional tensors, in ascending order."""
         return torch.cat(buffers).sort().values
 
 
 def cuda_kernel(function: Callable[..., Any]) -> Any:
-    """Kernels take one named tuple, and stride over their items so that any grid size is correct."""
+    """Compile and cache a kernel. It takes one named tuple, and strides over its items so that any grid is right."""
     if _SIMULATED:
         return cuda.jit(function)
     from numba.cuda.dispatcher import CUDACache  # The simulator has none.
@@ -54,6 +61,7 @@ def cuda_kernel(function: Callable[..., Any]) -> Any:
 
 
 def map_tensors(value: Any, convert: Callable[[torch.Tensor], Any]) -> Any:
+    """Nested named tuples, with `convert` applied to each tensor in them."""
     if isinstance(value, tuple):
         return type(value)(*(map_tensors(item, convert) for item in value))
     return convert(value) if torch.is_tensor(value) else value
@@ -67,7 +75,7 @@ def launch(kernel: Any, items: int, job: Any) -> None:
     tensors: list[torch.Tensor] = []
     map_tensors(job, tensors.append)
     device = tensors[0].device
-    blocks = min(max(1, -(-items // _THREADS_PER_BLOCK)), _MOST_BLOCKS)
+    blocks = min(max(1, math.ceil(items / _THREADS_PER_BLOCK)), _MOST_BLOCKS)
     with contextlib.ExitStack() as stack:
         stack.enter_context(cuda.gpus[device.index])
         stack.enter_context(warnings.catch_warnings(action="ignore"))  # Numba warns of every small grid.

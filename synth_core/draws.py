@@ -18,6 +18,7 @@ def stable_hash(*key: object) -> int:
 
 
 def stable_share(*key: object) -> float:
+    """A uniform number in [0, 1) that depends on `key` alone."""
     return (stable_hash(*key) >> 11) / 2**53
 
 
@@ -29,16 +30,20 @@ class Draws:
         self.record: dict[str, Any] = {}
 
     def seed(self, name: str) -> int:
+        """A 64-bit seed for this name."""
         return stable_hash(*self._key, name)
 
     def generator(self, name: str) -> np.random.Generator:
+        """A fresh NumPy generator for this name, for many values. They are not recorded."""
         return np.random.default_rng(self.seed(name))
 
     def note(self, name: str, value: T) -> T:
+        """Record a value under this name, and give it back."""
         self.record[name] = value
         return value
 
     def uniform(self, name: str, span: Span) -> float:
+        """A number drawn evenly from a range, or the one number given."""
         low, high = bounds(span)
         return self.note(name, low + (high - low) * stable_share(*self._key, name))
 
@@ -50,11 +55,14 @@ class Draws:
         return self.note(name, low * (high / low) ** stable_share(*self._key, name))
 
     def count(self, name: str, span: Span) -> int:
+        """An integer drawn evenly from a range that includes both its ends."""
         low, high = bounds(span)
         return self.note(name, int(self.uniform(name, (round(low), round(high) + 1))))
 
     def chance(self, name: str, probability: float) -> bool:
+        """True with this probability."""
         return self.note(name, stable_share(*self._key, name) < probability)
 
     def choice(self, name: str, options: Sequence[T]) -> T:
+        """One of the options, all equally likely."""
         return self.note(name, options[self.seed(name) % len(options)])

@@ -18,7 +18,7 @@ _MACHINE_KEYS = ("device", "workers", "shard", "ray")
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win. A key may be dotted, as in `{"camera.speed": 2}`."""
+    """One nested dict from layers of keys, of which later ones win. Keys may be dotted: `{"camera.speed": 2}`."""
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -32,9 +32,13 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        if isinstance(value, Mapping):
+            flat |= flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
@@ -52,15 +56,16 @@ def read_config_file(path: Path) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """TOML, or else text, since shells eat the quotes around a word."""
+    """A value from the command line: TOML, or else text, since shells eat the quotes around a word."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return [word.strip() for word in text[1:-1].split(",")] if text.startswith("[") and text.endswith("]") else text
+        is_list = text.startswith("[") and text.endswith("]")
+        return [word.strip() for word in text[1:-1].split(",")] if is_list else text
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """From KEY=VALUE pairs."""
+    """Nested keys from KEY=VALUE pairs."""
     layers = []
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
@@ -71,6 +76,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each dotted key of a config class, with its field."""
     for name, info in model.model_fields.items():
         if isinstance(info.annotation, type) and issubclass(info.annotation, BaseModel):
             yield from keys_of(info.annotation, f"{prefix}{name}.")
@@ -79,6 +85,7 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fie
 
 
 def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """A config from these values. Raises a `SynthError` that names the first bad or unknown key."""
     try:
         return model.model_validate(merged(values))
     except ValidationError as error:
@@ -87,9 +94,11 @@ def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         key = next(iter(flattened({key: problem["input"]})), key)
-        nearest = [k for k in known if k.endswith(f".{key}")] or difflib.get_close_matches(key, known, 1, 0)
+        in_a_section = [name for name in known if name.endswith(f".{key}")]
+        nearest = in_a_section or difflib.get_close_matches(key, known, n=1, cutoff=0)
         raise SynthError(f"Unknown key {key!r}. The nearest known one is {nearest[0]!r}.")
-    key = next((k for k in known if key.startswith(f"{k}.")), key)
+    # pydantic may point inside a key, at an item of its list or one of its types.
+    key = next((name for name in known if key.startswith(f"{name}.")), key)
     reason = problem["msg"].removeprefix("Value error, ")
     given = f" {problem['input']!r}" if key in known else ""
     raise SynthError(f"Bad value{given} for {key or 'the config'}: {reason}.")

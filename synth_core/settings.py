@@ -9,6 +9,8 @@ Span = float | tuple[float, float]
 
 
 class Settings(BaseModel):
+    """A section of a config: frozen, with no unknown keys and only finite numbers."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -31,6 +33,7 @@ def within(lowest: float, highest: float) -> WrapValidator:
 
 
 def bounds(span: Span) -> tuple[float, float]:
+    """The low and high end of a range. One number is both."""
     return span if isinstance(span, tuple) else (span, span)
 
 

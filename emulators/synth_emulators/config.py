@@ -18,6 +18,7 @@ _CAMERA = {"warm_start": True, "noise_spread_decades": 0.2, "hot_fraction": 1e-4
 
 
 def _camera(on: float, off: float, sigma: float, cutoff: float, refractory: int, latency: int, **more: Any) -> dict:
+    """A real camera's preset, with its cutoff in Hz and its refractory period and latency in microseconds."""
     timing = {"cutoff_hz": cutoff, "refractory_us": refractory, "latency_us": latency, "jitter_us": latency / 5}
     return _CAMERA | {"threshold_on": on, "threshold_off": off, "threshold_sigma": sigma} | timing | more
 
@@ -46,7 +47,7 @@ SENSOR_PRESETS: dict[str, dict[str, Any]] = {
 
 
 class SensorConfig(Settings):
-    """`name` picks a preset, and every other key that is given overrides it."""
+    """The event sensor. `name` picks a preset, and every other key that is given overrides it."""
 
     name: str = Field("random", description="the preset: " + ", ".join(f"`{name}`" for name in SENSOR_PRESETS))
     threshold_on: Threshold = Field(0.2, description="contrast of an ON event, in natural-log units")
@@ -80,6 +81,8 @@ class SensorConfig(Settings):
 
 
 class InputConfig(Settings):
+    """How to read a user's frames and their times."""
+
     transfer: Literal["auto", "srgb", "linear"] = Field("auto", description="how pixel values encode light")
     time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
         None, description="of the timestamps file; seconds if unset"
@@ -87,6 +90,8 @@ class InputConfig(Settings):
 
 
 class EmulationConfig(Settings):
+    """Every setting of `synth emulate`."""
+
     seed: int = 0
     device: str = "auto"
     emulator: Literal["native", "v2e"] = "native"
@@ -95,13 +100,15 @@ class EmulationConfig(Settings):
 
 
 def make_emulation_config(*layers: Mapping[str, Any]) -> EmulationConfig:
-    """Later layers win. `sensor` may be just a preset's name."""
-    values = merged(
-        *(dict(a) | ({"sensor": {"name": a["sensor"]}} if isinstance(a.get("sensor"), str) else {}) for a in layers)
-    )
-    return validated(
-        EmulationConfig, merged({"sensor.name": "v2e" if values.get("emulator") == "v2e" else "davis346"}, values)
-    )
+    """A checked config from layers of keys, of which later ones win. `sensor` may be just a preset's name."""
+    values = merged(*map(_with_sensor_section, layers))
+    default_preset = "v2e" if values.get("emulator") == "v2e" else "davis346"
+    return validated(EmulationConfig, merged({"sensor.name": default_preset}, values))
+
+
+def _with_sensor_section(layer: Mapping[str, Any]) -> Mapping[str, Any]:
+    sensor = layer.get("sensor")
+    return {**layer, "sensor": {"name": sensor}} if isinstance(sensor, str) else layer
 
 
 _LOG_UNIFORM = {"threshold_on", "threshold_off", "cutoff_hz", "refractory_us", "shot_hz", "dark_level", "hot_hz"}

@@ -26,6 +26,7 @@ _TRANSFERS = {"srgb": "sRGB", "linear": "linear", "code": "0-255 values, taken a
 
 
 def read_timestamps(path: Path, unit: str | None) -> np.ndarray:
+    """Microseconds, from a text file with one time on each line. With no `unit`, they are seconds."""
     times = read_numbers(path, 1, "one time", np.longdouble)[:, 0]
     if unit is None and len(times) > 1 and (step := np.median(np.diff(times))) >= 1:
         raise SynthError(
@@ -40,16 +41,16 @@ def _timed_blocks(
 ) -> Iterator[TimedFrames]:
     done = 0
     with progress_bar(total=footage.count, unit="frame") as progress:
-        for frames, own_us in in_blocks(footage):
+        for frames, recorded_us in in_blocks(footage):
             if given_us is not None:
                 if len(t_us := given_us[done : done + len(frames)]) < len(frames):
                     raise SynthError(f"{source} has more frames than the {len(given_us)} times in --timestamps.")
             elif fps is not None:
                 t_us = times_at_rate(fps, done, len(frames))
-            elif None in own_us:
+            elif None in recorded_us:
                 raise SynthError(f"{source} does not say when its frames were taken. Give --fps or --timestamps.")
             else:
-                t_us = np.array(own_us)
+                t_us = np.array(recorded_us)
             yield frames, t_us
             done += len(frames)
             progress.update(len(frames))
@@ -62,21 +63,22 @@ def _timed_blocks(
 def emulate_file(
     source: Path, out: Path, config: EmulationConfig, fps: float | None, timestamps: Path | None, overwrite: bool
 ) -> None:
+    """Write the events of the frames in `source` to `out`. Times come from `fps`, `timestamps` or the source."""
     if fps is not None and timestamps is not None:
         raise SynthError("Give --fps or --timestamps, and not both.")
     check_output(out, overwrite)
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in (source, timestamps)):
         raise SynthError(f"{out} is also the input, which would be lost. Choose another --out.")
     footage = open_footage(source)
-    blocks = _timed_blocks(
-        source, footage, fps, read_timestamps(timestamps, config.input.time_unit) if timestamps else None
-    )
-    frames, t_us = first = next(blocks)
+    given_us = read_timestamps(timestamps, config.input.time_unit) if timestamps else None
+    blocks = _timed_blocks(source, footage, fps, given_us)
+    first = next(blocks)
+    frames, t_us = first
+
     emulation = Emulation(config)
     if config.input.transfer == "auto" and not emulation.code_values:
-        emulation.config = config.model_copy(
-            update={"input": InputConfig.model_validate({"transfer": footage.transfer})}
-        )
+        input_config = InputConfig.model_validate({"transfer": footage.transfer})
+        emulation.config = config.model_copy(update={"input": input_config})
     transfer = assumed_transfer(type_name(frames), emulation.config.input.transfer, emulation.code_values)
     height, width = frames.shape[1:3]
     log.info(
@@ -85,13 +87,7 @@ def emulate_file(
     )  # fmt: skip
     events = map(events_to_host, emulation.run(itertools.chain([first], blocks)))
     notes = {"params": json.dumps({"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor})}
-    count = write_stream(
-        out, EventStream(width, height, events, int(t_us[0]), lambda: emulation.last_us, notes), overwrite
-    )
-    log.info(
-        "Wrote %s events from %d frames (%.3f s) to %s.",
-        f"{count:,}",
-        emulation.frames,
-        (emulation.last_us - t_us[0]) / 1e6,
-        out,
-    )
+    stream = EventStream(width, height, events, start_us=int(t_us[0]), end_us=lambda: emulation.last_us, notes=notes)
+    count = write_stream(out, stream, overwrite)
+    duration_s = (emulation.last_us - t_us[0]) / 1e6
+    log.info("Wrote %s events from %d frames (%.3f s) to %s.", f"{count:,}", emulation.frames, duration_s, out)

@@ -10,20 +10,25 @@ from synth_emulators.limits import EventBudget
 from synth_emulators.native import NativeEmulator
 
 _BLOCK_PIXELS = {"cpu": 1 << 22, "cuda": 1 << 24}
+_FRAME_MULTIPLE, _MOST_FRAMES = 8, 256
 
 
 class Emulator(Protocol):
+    """A sensor that is shown one sequence of frames, a block at a time."""
+
     budget: EventBudget
 
-    def push(self, frames: Buffer, t_us: np.ndarray) -> Events: ...
+    def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
+        """Take the next frames (N, H, W) and their times, and give the events that are ready, sorted by time."""
 
-    def finish(self) -> Events: ...
+    def finish(self) -> Events:
+        """The remaining events, after the last frame."""
 
 
 def open_emulator(
     name: str, sensor: dict[str, Any], size: tuple[int, int], backend: Backend, threads: int = 1
 ) -> Emulator:
-    """`size` is (height, width)."""
+    """A fresh `native` or `v2e` emulator for frames of `size`, which is (height, width)."""
     if name == "v2e":
         from synth_emulators.v2e_adapter import V2eEmulator
 
@@ -37,5 +42,6 @@ def takes_code_values(name: str, sensor: dict[str, Any]) -> bool:
 
 
 def frames_per_block(size: tuple[int, int], backend: Backend, growth: int = 1) -> int:
-    """Enough to spread each call's fixed cost, in memory that does not grow with the input's length."""
-    return min(256, max(8, growth * _BLOCK_PIXELS[backend.name] // (size[0] * size[1]) // 8 * 8))
+    """How many frames to push at once: enough to spread each call's fixed cost, in memory that stays flat."""
+    fitting = growth * _BLOCK_PIXELS[backend.name] // (size[0] * size[1])
+    return min(_MOST_FRAMES, max(_FRAME_MULTIPLE, fitting - fitting % _FRAME_MULTIPLE))

@@ -40,8 +40,10 @@ class EventBudget:
     exceeded: bool = False
 
     def has_room_for(self, events: int) -> bool:
+        """Whether this many more events would be stored."""
         return not self.exceeded and self.count + events <= self.most_kept
 
     def spend(self, events: int) -> None:
+        """Count this many more events, stored or not."""
         self.exceeded = not self.has_room_for(events)
         self.count += events

@@ -20,31 +20,41 @@ Size = tuple[int, int]
 
 
 class _Binned(NamedTuple):
+    """The bins' edges, and for each event between them its time, polarity, bin and pixel."""
+
     edges_us: Tensor
     t_us: Tensor
     brighter: Tensor
     bin: Tensor
-    pixel: Tensor
+    pixel: Tensor  # y * width + x
+
+
+def _as_tensor(column: Any) -> Tensor:
+    # A structured array's columns are strided in a way that torch cannot share.
+    return torch.as_tensor(column.copy() if isinstance(column, np.ndarray) else column)
 
 
 def _bin(events: Events, edges_us: np.ndarray, size: Size) -> _Binned:
     """The events between the first and the last edge."""
-    x, y, t_us, p = (
-        torch.as_tensor(events[n].copy() if isinstance(events[n], np.ndarray) else events[n]) for n in "xytp"
-    )
-    t_us, edges = t_us.long(), torch.as_tensor(edges_us, device=t_us.device)
+    x, y, t_us, p = (_as_tensor(events[name]) for name in "xytp")
+    t_us = t_us.long()
+    edges = torch.as_tensor(edges_us, device=t_us.device)
     if len(t_us) and ((t_us[1:] < t_us[:-1]).any() | (x.int().max() >= size[1]) | (y.int().max() >= size[0])):
         raise SynthError(f"Events must be sorted by time, and lie within the size (height, width) = {tuple(size)}.")
     starts = torch.searchsorted(t_us, edges)
     kept = slice(*starts[[0, -1]].tolist())
     bins = torch.repeat_interleave(starts.diff(), output_size=kept.stop - kept.start)
-    return _Binned(edges, t_us[kept], p[kept] > 0, bins, x[kept].long().add_(y[kept].long(), alpha=size[1]))
+    pixels = x[kept].long().add_(y[kept].long(), alpha=size[1])
+    return _Binned(edges_us=edges, t_us=t_us[kept], brighter=p[kept] > 0, bin=bins, pixel=pixels)
 
 
 def _batched(represent: Callable[..., Tensor]) -> Callable[..., Any]:
+    """Let a function of one clip's events take a list of clips too, and give NumPy for NumPy."""
+
     @functools.wraps(represent)
     def apply(events: Events | list[Events], t_us: Any, size: Size, *args: Any, **options: Any) -> Any:
-        t_us, clips = to_numpy(t_us).astype(np.int64), events if isinstance(events, list | tuple) else [events]
+        t_us = to_numpy(t_us).astype(np.int64)
+        clips = events if isinstance(events, list | tuple) else [events]
         if t_us.ndim not in (1, 2) or (np.diff(t_us) <= 0).any() or t_us.shape[:-1] not in ((), (len(clips),)):
             raise SynthError("t_us must be times in microseconds that increase: one row, or a row for each clip.")
         rows = np.broadcast_to(t_us, (len(clips), t_us.shape[-1]))
@@ -64,7 +74,8 @@ def _check_bins(bins: int) -> None:
 def binary_bins(events: Events, t_us: Any, size: Size, bins: int = 4, polarity: bool = False) -> Any:
     """EventHPE's input, (windows, bins, H, W) uint8: 1 where any event fell. `polarity` splits a bin: OFF, ON."""
     _check_bins(bins)
-    inner_us = t_us[:-1, None] - (-np.diff(t_us)[:, None] * np.arange(bins) // bins)
+    offsets_us = -(-np.diff(t_us)[:, None] * np.arange(bins) // bins)  # rounded up
+    inner_us = t_us[:-1, None] + offsets_us
     binned = _bin(events, np.append(inner_us, t_us[-1]), size)
     channel = 2 * binned.bin + binned.brighter if polarity else binned.bin
     images = torch.zeros((len(t_us) - 1, bins * (1 + polarity), *size), dtype=torch.uint8, device=channel.device)
@@ -88,7 +99,8 @@ def voxel_grids(events: Events, t_us: Any, size: Size, bins: int = 5) -> Any:
     _check_bins(bins)
     binned = _bin(events, t_us, size)
     moment = (binned.t_us - binned.edges_us[binned.bin]) * ((bins - 1) / binned.edges_us.diff())[binned.bin]
-    earlier, sign = moment.long().clamp_(max=max(bins - 2, 0)), 2 * binned.brighter.float() - 1
+    earlier = moment.long().clamp_(max=max(bins - 2, 0))
+    sign = 2 * binned.brighter.float() - 1
     cells = binned.pixel.add_(bins * binned.bin + earlier, alpha=size[0] * size[1])
     images = torch.zeros((len(t_us) - 1, bins, *size), device=cells.device)
     later_share = sign * (moment - earlier)
@@ -106,9 +118,9 @@ def time_surfaces(events: Events, t_us: Any, size: Size, tau_us: float = 30_000)
     binned = _bin(events, np.append(np.iinfo(np.int64).min, t_us), size)
     cells = binned.pixel.add_(2 * binned.bin + binned.brighter, alpha=size[0] * size[1])
     images = torch.zeros((len(t_us), 2, *size), device=cells.device)
-    images.view(-1).scatter_reduce_(
-        0, cells, torch.exp((binned.t_us - binned.edges_us[1:][binned.bin]) / tau_us), "amax"
-    )
+    weights = torch.exp((binned.t_us - binned.edges_us[1:][binned.bin]) / tau_us)
+    images.view(-1).scatter_reduce_(0, cells, weights, "amax")
+    # A pixel with no event since the time before keeps that time's value, faded.
     for index, faded in enumerate(np.exp(-np.diff(t_us) / tau_us)):
         torch.maximum(images[index + 1], images[index] * faded, out=images[index + 1])
     return images

@@ -14,6 +14,7 @@ _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # as OpenCV has the
 
 
 def type_name(frames: Buffer) -> str:
+    """The name of an array's or tensor's type, such as `uint8`. Raises for one with no known white."""
     name = frames.dtype.name if isinstance(frames, np.ndarray) else str(frames.dtype).removeprefix("torch.")
     if name not in _WHITE:
         raise SynthError(f"Frames of type {name} do not say what white is. Convert them to uint8, uint16 or float32.")
@@ -24,12 +25,14 @@ def assumed_transfer(kind: str, transfer: str, code_values: bool) -> str:
     """`srgb`, `linear`, or `code` for 0-255 values that go to the sensor as they are."""
     if transfer != "auto":
         return transfer
-    return "code" if code_values else "srgb" if kind == "uint8" else "linear"
+    if code_values:
+        return "code"
+    return "srgb" if kind == "uint8" else "linear"
 
 
 def _convert(values: Buffer, kind: str, transfer: str, code_values: bool) -> Buffer:
     if transfer == "code":
-        return values / 257 if kind == "uint16" else values
+        return values / 257 if kind == "uint16" else values  # 65,535 becomes 255.
     values = values if _WHITE[kind] == 1 else values / _WHITE[kind]
     if not code_values:
         return srgb_to_linear(values) if transfer == "srgb" else values
@@ -39,6 +42,7 @@ def _convert(values: Buffer, kind: str, transfer: str, code_values: bool) -> Buf
 
 @functools.cache
 def _table(transfer: str, code_values: bool) -> np.ndarray:
+    """The converted value of each 8-bit one."""
     return _convert(np.arange(256, dtype=np.float32), "uint8", transfer, code_values).astype(np.float32)
 
 

@@ -8,7 +8,7 @@ _REACHES_PX = (2, 4, 8, 16, 32, 64)
 
 
 def is_checked(pair: int) -> bool:
-    """Early pairs, for short inputs, and then few enough to cost nothing."""
+    """Whether to check this pair of frames: powers of two, for short inputs, and then too few to cost anything."""
     return pair & (pair - 1) == 0 or pair % 128 == 0
 
 

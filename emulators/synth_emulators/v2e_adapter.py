@@ -14,6 +14,7 @@ from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, Events, make_events
 from synth_emulators.limits import EventBudget
 
+# v2e's arguments, and the keys of our sensor that give them.
 _ARGUMENTS = {
     "pos_thres": "threshold_on",
     "neg_thres": "threshold_off",
@@ -27,6 +28,7 @@ NOT_MODELLED = ("latency_us", "jitter_us", "tick_us", "hot_fraction", "dead_frac
 
 
 def import_v2e() -> Any:
+    """v2e's `EventEmulator` class. Raises with the way to install it, if it is absent."""
     try:
         from v2ecore.emulator import EventEmulator
     except ImportError as error:
@@ -47,7 +49,8 @@ def check_v2e(settings: dict[str, Any]) -> None:
 
 
 def open_v2e(sensor: dict[str, Any], device: str) -> Any:
-    arguments = {theirs: float(sensor[ours]) for theirs, ours in _ARGUMENTS.items()}
+    """v2e's own emulator, set up as this sensor."""
+    arguments = {argument: float(sensor[key]) for argument, key in _ARGUMENTS.items()}
     # Seed 0 tells v2e to leave the process's random state alone.
     emulator = import_v2e()(**arguments, refractory_period_s=sensor["refractory_us"] / 1e6, seed=0, device=device)
     # That handler would keep every instance's images alive. It only closes output files, and we ask for none.
@@ -56,6 +59,8 @@ def open_v2e(sensor: dict[str, Any], device: str) -> Any:
 
 
 class V2eEmulator:
+    """An `Emulator` that hands each frame, as 0-255 values, to v2e."""
+
     def __init__(self, sensor: dict[str, Any], backend: Backend) -> None:
         self.budget = EventBudget()
         self._backend = backend
@@ -79,6 +84,7 @@ class V2eEmulator:
             yield
 
     def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
+        """The events of these frames, sorted by time."""
         frames = to_numpy(frames)
         if not (frames.min() >= 0 and np.isfinite(frames.max())):
             raise SynthError("A frame has a NaN, infinite or negative value. Values must be finite, and zero or more.")
@@ -91,13 +97,15 @@ class V2eEmulator:
             self._frames_seen += 1
             if found is not None:
                 self.budget.spend(len(found))
-                rows += [] if self.budget.exceeded else [found]
+                if not self.budget.exceeded:
+                    rows.append(found)
         t_s, x, y, sign = np.concatenate(rows).T
         order = np.argsort(t_s, kind="stable")
         t = np.round(t_s * 1e6).astype(np.int64) + self._start_us
         return self._events({"x": x[order], "y": y[order], "t": t[order], "p": sign[order] > 0})
 
     def finish(self) -> Events:
+        """No events: v2e holds none back."""
         return self._events({name: np.empty(0, EVENT_DTYPE[name]) for name in "xytp"})
 
     def _events(self, columns: dict[str, np.ndarray]) -> Events:

@@ -18,6 +18,8 @@ _BLOCK_PIXELS = 1 << 22
 
 @dataclass(frozen=True)
 class Footage:
+    """Frames that are read on demand, and their number if it is known."""
+
     frames: Iterable[tuple[np.ndarray, int | None]]  # each with its time in microseconds, where the file has one
     count: int | None = None
     transfer: str = "auto"  # where the kind of file says more than the values' type
@@ -48,13 +50,15 @@ def _stack(path: Path) -> Footage:
     step = max(1, _BLOCK_PIXELS // (shape[1] * shape[2]))
     # Mapped anew for each block, or every page read would stay in the process's memory.
     blocks = (np.array(mapped()[first : first + step]) for first in range(0, shape[0], step))
-    return Footage(((frame[..., 0] if shape[3:] == (1,) else frame, None) for b in blocks for frame in b), shape[0])
+    frames = (frame[..., 0] if shape[3:] == (1,) else frame for block in blocks for frame in block)
+    return Footage(((frame, None) for frame in frames), count=shape[0])
 
 
-def _decode(path: Path, deep: bool) -> Iterator[tuple[np.ndarray, int | None]]:
+def _decode(path: Path, is_high_depth: bool) -> Iterator[tuple[np.ndarray, int | None]]:
     with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
         stream = container.streams.video[0]
-        stream.thread_type, start, packets = "AUTO", None, 0
+        stream.thread_type = "AUTO"
+        start, packets = None, 0
         try:
             for packet in container.demux(stream):
                 if packet.is_corrupt:
@@ -63,10 +67,8 @@ def _decode(path: Path, deep: bool) -> Iterator[tuple[np.ndarray, int | None]]:
                 for frame in packet.decode():
                     start = frame.pts if start is None else start
                     t_us = None if frame.pts is None else round((frame.pts - start) * frame.time_base * 1_000_000)
-                    yield (
-                        np.rot90(frame.to_ndarray(format="gray16le" if deep else "gray"), round(frame.rotation / 90)),
-                        t_us,
-                    )
+                    gray = frame.to_ndarray(format="gray16le" if is_high_depth else "gray")
+                    yield np.rot90(gray, round(frame.rotation / 90)), t_us
         except av.FFmpegError as error:
             raise SynthError(f"{path} is damaged after {packets} frames ({error.strerror}). Encode it again.") from None
 
@@ -83,22 +85,26 @@ def _video(path: Path) -> Footage:
     return Footage(_decode(path, bits > 8), count or None, "srgb" if 8 < bits < 16 else "auto")
 
 
+def _davis_frames(path: Path) -> Iterator[tuple[np.ndarray, int]]:
+    for pixels, t_us, _ in read_aedat_frames(path):
+        yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), t_us
+
+
 def open_footage(path: Path) -> Footage:
+    """Open a folder of images, an `.aedat4` file, a `.npy` stack, or else a video."""
     if not path.exists():
         raise SynthError(f"{path} does not exist. Give a video, a folder of images, a .npy stack or an .aedat4 file.")
     if path.is_dir():
         paths = list_images(path)
         return Footage(_images(paths), len(paths))
     if path.suffix.lower() == ".aedat4":
-        frames = (
-            (f if f.ndim == 2 else cv2.cvtColor(f, cv2.COLOR_RGB2GRAY), t_us) for f, t_us, _ in read_aedat_frames(path)
-        )
-        return Footage(frames, transfer="linear")
+        return Footage(_davis_frames(path), transfer="linear")
     return _stack(path) if path.suffix.lower() == ".npy" else _video(path)
 
 
 def in_blocks(footage: Footage) -> Iterator[tuple[np.ndarray, list[int | None]]]:
-    """Frames of one size, stacked."""
+    """The frames, stacked in blocks of one size each, with their times."""
     for shape, alike in itertools.groupby(footage.frames, lambda timed: timed[0].shape):
-        while block := list(itertools.islice(alike, min(256, max(8, _BLOCK_PIXELS // (shape[0] * shape[1]))))):
+        frames_at_once = min(256, max(8, _BLOCK_PIXELS // (shape[0] * shape[1])))
+        while block := list(itertools.islice(alike, frames_at_once)):
             yield np.stack([frame for frame, _ in block]), [t_us for _, t_us in block]

@@ -28,6 +28,7 @@ class DeferredErrorFile(io.FileIO):
             self._error = self._error or error.with_traceback(None)
 
     def write(self, data: Any) -> int:
+        """Write all of `data`, and report success whatever happens."""
         rest = memoryview(data)
         with self._deferring():
             while rest:
@@ -35,28 +36,36 @@ class DeferredErrorFile(io.FileIO):
         return len(data)
 
     def truncate(self, size: int | None = None) -> int:
+        """Set the file's size, and report success whatever happens."""
         with self._deferring():
             super().truncate(size)
         return self.tell() if size is None else size
 
     def raise_if_failed(self) -> None:
+        """Raise the first error that was kept back, if there was one."""
         if self._error:
             raise self._error
 
 
+def _byte_planes(chunk: np.ndarray) -> np.ndarray:
+    """A view with a row for each byte of an element, which is the order that HDF5's shuffle filter stores."""
+    return chunk.reshape(-1).view(np.uint8).reshape(-1, chunk.itemsize).T
+
+
 def write_chunks(dataset: h5py.Dataset, first_row: int, rows: np.ndarray) -> None:
-    """`first_row` starts a chunk, and chunks span all axes but the first."""
+    """Compress and write `rows`. `first_row` starts a chunk, and chunks span all axes but the first."""
     chunk_rows, corner = dataset.chunks[0], (0,) * (rows.ndim - 1)
     rows = np.ascontiguousarray(rows, dataset.dtype)
     for start in range(0, len(rows), chunk_rows):
         chunk = rows[start : start + chunk_rows]
         planes = np.zeros((rows.itemsize, chunk_rows * rows[0].size), np.uint8)
-        for plane, byte in zip(planes, chunk.reshape(-1).view(np.uint8).reshape(-1, rows.itemsize).T):
+        for plane, byte in zip(planes, _byte_planes(chunk)):
             plane[: len(byte)] = byte
         dataset.id.write_direct_chunk((first_row + start, *corner), isal_zlib.compress(planes.data.cast("B"), 1))
 
 
 def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows: int) -> None:
+    """Store an array as a new dataset, in chunks of `chunk_rows` along its first axis."""
     if not len(array):
         group[name] = array
         return
@@ -65,22 +74,23 @@ def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows
 
 
 def read_rows(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
-    """`dataset[rows]`."""
-    chunks, (first, last, _) = dataset.chunks, rows.indices(len(dataset))
+    """`dataset[rows]`, but faster where the chunks are as `write_chunks` makes them."""
+    chunks = dataset.chunks
+    first, last, _ = rows.indices(len(dataset))
     if not chunks or chunks[1:] != dataset.shape[1:] or dataset._filters.keys() != {"shuffle", "gzip"} or first >= last:
         return dataset[rows]
-    starts, corner = range(first - first % chunks[0], last, chunks[0]), (0,) * (len(chunks) - 1)
+    starts = range(first - first % chunks[0], last, chunks[0])
+    corner = (0,) * (len(chunks) - 1)
     array = np.empty((len(starts), *chunks), dataset.dtype)
     for start, chunk in zip(starts, array):
         skipped_filters, data = dataset.id.read_direct_chunk((start, *corner))
         if skipped_filters:
             return dataset[rows]
         try:
-            planes = np.frombuffer(isal_zlib.decompress(data, bufsize=chunk.nbytes), np.uint8).reshape(
-                chunk.itemsize, -1
-            )
+            inflated = isal_zlib.decompress(data, bufsize=chunk.nbytes)
         except isal_zlib.error as error:  # type: ignore[misc]
             raise OSError(f"{dataset.name} does not inflate: {error}") from None
-        for plane, byte in zip(planes, chunk.reshape(-1).view(np.uint8).reshape(-1, chunk.itemsize).T):
+        planes = np.frombuffer(inflated, np.uint8).reshape(chunk.itemsize, -1)
+        for plane, byte in zip(planes, _byte_planes(chunk)):
             byte[:] = plane
     return array.reshape(-1, *chunks[1:])[first - starts[0] : last - starts[0]]

@@ -12,7 +12,7 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".p
 
 
 def list_images(folder: Path, recursive: bool = False) -> list[Path]:
-    """In natural order: frame2 comes before frame10."""
+    """A folder's images, in natural order: frame2 comes before frame10."""
     paths = folder.rglob("*") if recursive else folder.glob("*")
     images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")]
     if not images:
@@ -21,6 +21,7 @@ def list_images(folder: Path, recursive: bool = False) -> list[Path]:
 
 
 def read_image(path: str | Path, flags: int) -> np.ndarray:
+    """Decode an image with OpenCV's `IMREAD_` flags. Raises if it is missing or damaged."""
     data = np.fromfile(path, np.uint8) if Path(path).is_file() else b""
     image = cv2.imdecode(data, flags) if len(data) else None
     if image is None:

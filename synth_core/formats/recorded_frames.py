@@ -13,12 +13,15 @@ from synth_core.formats.events.vendor import read_aedat_frames
 
 
 class RecordedFrame(NamedTuple):
+    """One gray frame, and when it was taken."""
+
     radiance: np.ndarray  # (H, W) float32, linear, with 1 where the frame saturates
     t_us: int  # the middle of its exposure
     exposure_us: int
 
 
 def is_clip(path: Path) -> bool:
+    """Whether this file is a clip of one of our datasets."""
     if not (path.is_file() and h5py.is_hdf5(path)):
         return False
     with h5py.File(path) as file:
@@ -26,6 +29,7 @@ def is_clip(path: Path) -> bool:
 
 
 def recorded_frames(path: Path) -> Iterator[RecordedFrame]:
+    """The frames of an AEDAT4 file or a clip. Other files have none."""
     if path.suffix.lower() == ".aedat4":
         for pixels, t_us, exposure_us in read_aedat_frames(path):
             gray = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)

@@ -70,6 +70,7 @@ class _ArraysOnly(pickle.Unpickler):
 
 
 def load_arrays_pickle(file: IO[bytes]) -> Any:
+    """Unpickle plain data and arrays. chumpy and SciPy objects become inert ones for `to_array`; others raise."""
     return _ArraysOnly(file, encoding="latin1").load()  # SMPL's files were written by Python 2.
 
 

@@ -9,7 +9,10 @@ from synth_core.errors import SynthError
 
 
 def read_numbers(path: Path, columns: int, meaning: str, dtype: type = float) -> np.ndarray:
-    """Spaces, tabs, commas or semicolons part the columns. Comments and titles above the first row are skipped."""
+    """A text file as an array (rows, columns). `meaning` names the columns in errors.
+
+    Spaces, tabs, commas or semicolons part the columns. Comments and titles above the first row are skipped.
+    """
     rows: list[np.ndarray] = []
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
         words = re.findall(r"""[^\s,;"']+""", line.partition("#")[0])

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,17 @@ _DARK_LEVELS = (0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.04)
 _SETTLING_US = 8000
 _DARKEST, _BRIGHTEST = 0.004, 0.98
 _FEWEST_SAMPLES = 300
+_FRAME_GAPS = (1, 2, 3, 5, 8)  # Frames this many apart are compared.
+_MOST_UNEXPLAINED = 0.6
+
+
+class _Fit(NamedTuple):
+    """Fits compare by their first field, so the best is the least."""
+
+    unexplained: float  # the share of the net events' variance
+    threshold_on: float
+    threshold_off: float
+    dark_level: float
 
 
 def _running_counts(tracks: PixelTracks, frames_us: np.ndarray, refractory_us: float) -> np.ndarray:
@@ -59,44 +71,45 @@ def thresholds(
     leak_hz: float,
     refractory_us: float,
 ) -> dict[str, float] | str:
-    """`threshold_on`, `threshold_off` and `dark_level`."""
+    """Estimate `threshold_on`, `threshold_off` and `dark_level`, or give the reason why that cannot be done."""
     if len(frames) < 2:
         return "the recording has no gray frames"
-    frames_us, light = (
-        np.array([frame.t_us - start_us for frame in frames]),
-        np.stack([frame.radiance.ravel() for frame in frames]),
-    )
+    frames_us = np.array([frame.t_us - start_us for frame in frames])
+    light = np.stack([frame.radiance.ravel() for frame in frames])
     off, on = _running_counts(tracks, frames_us, refractory_us)
     on += 0.5 * _last_polarity(tracks, frames_us)  # Light goes on for half a threshold past an event, on average.
     on -= leak_hz * (frames_us[:, None] / 1e6).astype(np.float32)
     reach_us = min(frames[0].exposure_us / 2 + _SETTLING_US, np.diff(frames_us).min() / 3)
     usable = _at_rest(tracks, frames_us, reach_us) & (light > _DARKEST) & (light < _BRIGHTEST) & ~hot.ravel()
+
     samples = []
-    for gap in (gap for gap in (1, 2, 3, 5, 8) if gap < len(frames)):
+    for gap in (gap for gap in _FRAME_GAPS if gap < len(frames)):
         ons, offs = on[gap:] - on[:-gap], off[gap:] - off[:-gap]
-        kept = (
-            usable[gap:]
-            & usable[:-gap]
-            & ((np.abs(light[gap:] / light[:-gap].clip(1e-6) - 1) > 0.2) | (np.minimum(ons, offs) >= 2))
-        )
+        light_changes = np.abs(light[gap:] / light[:-gap].clip(1e-6) - 1) > 0.2
+        goes_both_ways = np.minimum(ons, offs) >= 2
+        kept = usable[gap:] & usable[:-gap] & (light_changes | goes_both_ways)
         samples.append(np.stack([values[kept] for values in (light[:-gap], light[gap:], ons, offs)]))
     before, after, ons, offs = np.hstack(samples).astype(float)
 
     def change_at(dark_level: float) -> np.ndarray:
         return np.log((after + dark_level) / (before + dark_level))
 
-    def fit(dark_level: float, large: np.ndarray) -> tuple[float, float, float, float]:
+    def fit(dark_level: float, large: np.ndarray) -> _Fit:
         change, balance = change_at(dark_level), 1.0
         for _ in range(4):
             slope, unexplained = _slope(change[large], (ons - balance * offs)[large])
             threshold = 1 / max(slope, 0.2)
             balance = float(np.clip((ons.sum() - change.sum() / threshold) / max(offs.sum(), 1), 0.3, 3))
-        return unexplained, threshold, threshold * balance, dark_level
+        return _Fit(unexplained, threshold, threshold * balance, dark_level)
 
     # Dark levels are compared on the same samples, or the one that keeps the largest changes would win.
-    best = (1.0, 0.2, 0.2, 0.01)
+    best = _Fit(unexplained=1.0, threshold_on=0.2, threshold_off=0.2, dark_level=0.01)
+    reason = "too few pixels change by several thresholds between two gray frames, in step with their events"
     for _ in range(2):
-        large = np.abs(change_at(best[3])) > 2.5 * max(best[1:3])
-        if large.sum() < _FEWEST_SAMPLES or (best := min(fit(level, large) for level in _DARK_LEVELS))[0] > 0.6:
-            return "too few pixels change by several thresholds between two gray frames, in step with their events"
-    return dict(zip(("threshold_on", "threshold_off", "dark_level"), best[1:]))
+        large = np.abs(change_at(best.dark_level)) > 2.5 * max(best.threshold_on, best.threshold_off)
+        if large.sum() < _FEWEST_SAMPLES:
+            return reason
+        best = min(fit(level, large) for level in _DARK_LEVELS)
+        if best.unexplained > _MOST_UNEXPLAINED:
+            return reason
+    return {"threshold_on": best.threshold_on, "threshold_off": best.threshold_off, "dark_level": best.dark_level}

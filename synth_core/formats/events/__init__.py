@@ -22,6 +22,8 @@ _DAMAGE = (OSError, KeyError, ValueError, TypeError, EOFError, RuntimeError, zip
 
 @dataclass(frozen=True)
 class Recording:
+    """A file's events, sorted by time, and the size of their sensor in pixels."""
+
     events: np.ndarray
     width: int
     height: int
@@ -35,12 +37,13 @@ def _check_suffix(path: Path) -> None:
 
 
 def check_output(path: Path, overwrite: bool) -> None:
+    """Raise unless `path` names a known format and may be written."""
     _check_suffix(path)
     refuse_to_replace(path, overwrite)
 
 
 def write_stream(path: Path, stream: EventStream, overwrite: bool) -> int:
-    """How many events were written."""
+    """Write events in the format of `path`'s suffix, a block at a time, and give their number."""
     check_output(path, overwrite)
     count = 0
 
@@ -79,13 +82,11 @@ def open_stream(path: Path) -> EventStream:
 
 
 def as_recording(stream: EventStream, blocks: Iterable[np.ndarray]) -> Recording:
+    """Join and sort blocks of a stream. Raises if events lie outside the stream's sensor."""
     events = sorted_by_time(join_events([*blocks] or [np.empty(0, EVENT_DTYPE)]))
     width, height = (int(events[axis].max(initial=-1)) + 1 for axis in "xy")
-    if (
-        min(events["x"].min(initial=0), events["y"].min(initial=0)) < 0
-        or width > (stream.width or width)
-        or height > (stream.height or height)
-    ):
+    negative = min(events["x"].min(initial=0), events["y"].min(initial=0)) < 0
+    if negative or width > (stream.width or width) or height > (stream.height or height):
         raise SynthError(f"The file is damaged: it has events outside its sensor of {stream.width}x{stream.height}.")
     return Recording(events, stream.width or width, stream.height or height)
 
@@ -97,7 +98,10 @@ def read_events(path: str | os.PathLike) -> Recording:
 
 
 def write_events(path: str | os.PathLike, events: Events, width: int, height: int, overwrite: bool = False) -> None:
-    """`events` has the fields x, y, t (microseconds) and p (positive for brighter), and is sorted by time."""
+    """Write events in the format of `path`'s suffix.
+
+    `events` has the fields x, y, t (microseconds) and p (positive for brighter), and is sorted by time.
+    """
     columns = {name: events[name] for name in field_names(events)}
     if not {*"xytp"} <= {*columns}:
         raise SynthError(f"Events need the fields x, y, t and p, and these have {', '.join(columns) or 'none'}.")
@@ -105,5 +109,6 @@ def write_events(path: str | os.PathLike, events: Events, width: int, height: in
     x, y, t_us = (events[name] for name in "xyt")
     if (np.diff(t_us) < 0).any() or ((x < 0) | (x >= width) | (y < 0) | (y >= height)).any():
         raise SynthError(f"Events must be sorted by time, and lie within the sensor of {width}x{height}.")
-    start_us, end_us = (int(t_us[0]) // 1_000_000 * 1_000_000, int(t_us[-1])) if len(events) else (0, 0)
+    first_us, end_us = (int(t_us[0]), int(t_us[-1])) if len(events) else (0, 0)
+    start_us = first_us - first_us % 1_000_000  # the whole second before
     write_stream(Path(path), EventStream(width, height, [events], start_us, lambda: end_us), overwrite)

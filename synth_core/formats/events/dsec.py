@@ -37,6 +37,7 @@ def _append(column: h5py.Dataset, values: np.ndarray) -> None:
 
 
 def _widen_times(file: h5py.File) -> None:
+    """Rewrite the times as int64, since uint32 ends at 71 minutes."""
     narrow, wide = file["events/t"], _create_column(file, "events/wide", np.int64)
     for start in range(0, len(narrow), READ_EVENTS):
         _append(wide, narrow[start : start + READ_EVENTS])
@@ -45,6 +46,7 @@ def _widen_times(file: h5py.File) -> None:
 
 
 def write_event_group(file: h5py.File, stream: EventStream) -> None:
+    """Write `events/`, `t_offset`, and `ms_to_idx`, which holds each millisecond's first event, to an open file."""
     count = milliseconds = 0
     index = []
     for events in _whole_chunks(stream.blocks):
@@ -59,21 +61,29 @@ def write_event_group(file: h5py.File, stream: EventStream) -> None:
             _widen_times(file)
         for name in names:
             _append(file[f"events/{name}"], t_us if name == "t" else events[name])
-        index.append(count + np.searchsorted(t_us, 1000 * np.arange(milliseconds, t_us[-1] // 1000 + 1)))
-        count, milliseconds = count + len(events), milliseconds + len(index[-1])
-    entries = max(-(-(stream.end_us() - stream.start_us) // 1000) + 1, milliseconds)
-    file["ms_to_idx"] = np.concatenate([*index, np.full(entries - milliseconds, count)]).astype(np.uint64)
+        new_marks_us = 1000 * np.arange(milliseconds, t_us[-1] // 1000 + 1)
+        index.append(count + np.searchsorted(t_us, new_marks_us))
+        count += len(events)
+        milliseconds += len(new_marks_us)
+
+    # The index goes on to the stream's end, though the events may stop before it.
+    duration_ms = -(-(stream.end_us() - stream.start_us) // 1000)  # rounded up
+    after_last_event = np.full(max(duration_ms + 1 - milliseconds, 0), count)
+    file["ms_to_idx"] = np.concatenate([*index, after_last_event]).astype(np.uint64)
     file["t_offset"] = np.int64(stream.start_us)
     file.attrs.update(width=stream.width, height=stream.height)
 
 
 def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
+    """These rows of the events in an open file, with `t_offset` added to their times."""
     columns = {name: read_rows(file[f"events/{name}"], rows) for name in _STORED_TYPES if name in file["events"]}
     offset_us = int(file["t_offset"][()]) if "t_offset" in file else 0
     return make_events(columns | {"t": columns["t"].astype(np.int64) + offset_us, "p": columns["p"] > 0})
 
 
 def write(path: Path, stream: EventStream) -> None:
+    """Write a stream to a new HDF5 file, with its notes as attributes."""
+
     def blocks_while_writable() -> Iterator[np.ndarray]:
         for events in stream.blocks:
             yield events
@@ -87,6 +97,8 @@ def write(path: Path, stream: EventStream) -> None:
 
 
 def read(path: Path) -> EventStream:
+    """Open an HDF5 file of events as a stream."""
+
     def blocks() -> Iterator[np.ndarray]:
         with h5py.File(path) as file:
             for start in range(0, max(len(file["events/t"]), 1), READ_EVENTS):

@@ -11,28 +11,39 @@ from synth_core.errors import SynthError
 from synth_core.formats.events import vendor
 from synth_core.formats.events.stream import EventStream
 
-_ROW, _COLUMN, _TIME_LOW, _TIME_HIGH = 0x0000, 0x2000, 0x6000, 0x8000
+_ROW, _COLUMN, _TIME_LOW, _TIME_HIGH = 0x0000, 0x2000, 0x6000, 0x8000  # the kinds of word
+_TIME_BITS = 12  # in each of the two time words
+_TIME_MASK = (1 << _TIME_BITS) - 1
+_POLARITY_SHIFT = 11
 _LATEST_US = 24 * 3600 * 1_000_000
 
 read = vendor.read
 
 
 def _words(events: np.ndarray, last_high: int) -> np.ndarray:
-    """Every step of the upper 12 bits of time is written, as a sensor does, so that a reader sees each wrap."""
+    """Encode events. Every step of the high time is written, as a sensor does, so that a reader sees each wrap."""
     t_us, y = np.ascontiguousarray(events["t"]), events["y"].astype(np.uint16)
-    highs = np.diff(t_us >> 12, prepend=last_high)
-    new_time, new_row = np.r_[True, t_us[1:] != t_us[:-1]], np.r_[True, y[1:] != y[:-1]] | (highs > 0)
-    last = np.cumsum(highs + new_time + new_row + 1) - 1
-    words, is_high = np.empty(last[-1] + 1, "<u2"), np.ones(last[-1] + 1, bool)
-    columns = _COLUMN | (events["p"].astype(np.uint16) << 11) | events["x"].astype(np.uint16)
-    rows, lows = _ROW | y[new_row], _TIME_LOW | (t_us[new_time] & 0xFFF)
-    for places, values in ((last, columns), (last[new_row] - 1, rows), ((last - 1 - new_row)[new_time], lows)):
-        words[places], is_high[places] = values, False
-    words[is_high] = _TIME_HIGH | (np.arange(last_high + 1, (t_us[-1] >> 12) + 1) & 0xFFF)
+
+    # An event's words are: any steps of the high time, the low time if new, the row if new, and its column.
+    high_steps = np.diff(t_us >> _TIME_BITS, prepend=last_high)
+    new_time = np.r_[True, t_us[1:] != t_us[:-1]]
+    new_row = np.r_[True, y[1:] != y[:-1]] | (high_steps > 0)
+    column_places = np.cumsum(high_steps + new_time + new_row + 1) - 1
+    row_places = column_places[new_row] - 1
+    low_places = (column_places - 1 - new_row)[new_time]
+
+    words = np.empty(column_places[-1] + 1, "<u2")
+    words[column_places] = _COLUMN | (events["p"].astype(np.uint16) << _POLARITY_SHIFT) | events["x"].astype(np.uint16)
+    words[row_places] = _ROW | y[new_row]
+    words[low_places] = _TIME_LOW | (t_us[new_time] & _TIME_MASK)
+    is_high = np.ones(len(words), bool)
+    is_high[column_places] = is_high[row_places] = is_high[low_places] = False
+    words[is_high] = _TIME_HIGH | (np.arange(last_high + 1, (t_us[-1] >> _TIME_BITS) + 1) & _TIME_MASK)
     return words
 
 
 def write(path: Path, stream: EventStream) -> None:
+    """Write a stream to a new `.raw` file."""
     if max(stream.width, stream.height) > vendor.EVT3_SIDE:
         raise SynthError(f"EVT3 holds at most {vendor.EVT3_SIDE} pixels a side. Write .h5 or .aedat4.")
     size = f"% format EVT3;height={stream.height};width={stream.width}\n% geometry {stream.width}x{stream.height}\n"
@@ -45,4 +56,4 @@ def write(path: Path, stream: EventStream) -> None:
                     "EVT3 counts time up from zero, and these times are past 24 hours. Write .h5 or .aedat4."
                 )
             file.write(_words(events, last_high).data)
-            last_high = int(events["t"][-1]) >> 12
+            last_high = int(events["t"][-1]) >> _TIME_BITS

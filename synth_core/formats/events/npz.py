@@ -16,14 +16,17 @@ from synth_core.formats.events.stream import READ_EVENTS, EventStream
 
 
 def write(path: Path, stream: EventStream) -> None:
-    """An array's header holds its length, so each column waits in a file of its own until the stream ends."""
+    """Write a stream to a new `.npz` file.
+
+    An array's header holds its length, so each column waits in a temporary file until the stream ends.
+    """
     with contextlib.ExitStack() as stack:
         spools: dict[str, IO[bytes]] = {}
         count = 0
         for events in stream.blocks:
-            spools = spools or {
-                n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in field_names(events)
-            }
+            if not spools:
+                for name in field_names(events):
+                    spools[name] = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
             count += len(events)
             for name, spool in spools.items():
                 spool.write(np.ascontiguousarray(events[name]).data)
@@ -50,11 +53,14 @@ def _column(archive: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
 
 
 def read(path: Path) -> EventStream:
+    """Open an `.npz` file of events as a stream."""
+
     def blocks() -> Iterator[np.ndarray]:
         with zipfile.ZipFile(path) as archive:
-            names = [*"xytp", *["signal"] * ("signal.npy" in archive.namelist())]
+            names = [*"xytp", "signal"] if "signal.npy" in archive.namelist() else [*"xytp"]
             for parts in zip(*(_column(archive, name) for name in names), strict=True):
-                yield make_events(dict(zip(names, parts)) | {"p": parts[3] > 0})
+                columns = dict(zip(names, parts))
+                yield make_events(columns | {"p": columns["p"] > 0})
 
     with np.load(path, allow_pickle=False) as arrays:
         return EventStream(int(arrays.get("width", 0)), int(arrays.get("height", 0)), blocks())

@@ -10,6 +10,8 @@ READ_EVENTS = 1 << 20
 
 @dataclass(frozen=True)
 class EventStream:
+    """Events as blocks that are made or read on demand, with what a file says about them."""
+
     width: int  # 0 where a file does not say
     height: int
     blocks: Iterable[np.ndarray]  # at least one, which may be empty

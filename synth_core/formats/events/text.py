@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +18,30 @@ _COLUMN_NAMES = {"timestamp": "t", "time": "t", "ts": "t", "polarity": "p", "pol
 _US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0}
 
 
+class _Header(NamedTuple):
+    """What stands above the first event."""
+
+    lines: int
+    size: tuple[int, int]  # width and height, or zeros
+    names: list[str]  # of the columns, if they are named
+    time_unit: str | None
+
+
 def _digits(values: np.ndarray, fixed: int = 0) -> list[np.ndarray]:
     """A column of characters for each decimal place. Leading zeros are NUL, unless the width is fixed."""
     places = fixed or len(str(values.max()))
     values, columns = values.astype(np.uint32 if places < 10 else np.uint64), []
     for place in range(places):
         rest = values // 10
-        columns.append((values - 10 * rest + ord("0")).astype(np.uint8) * (bool(fixed) | (place == 0) | (values > 0)))
+        characters = (values - 10 * rest + ord("0")).astype(np.uint8)
+        is_shown = bool(fixed) | (place == 0) | (values > 0)
+        columns.append(characters * is_shown)
         values = rest
     return columns[::-1]
 
 
 def _lines(events: np.ndarray, separator: str) -> bytes:
-    """Twenty times faster than formatting each row."""
+    """Events as lines of text, built a column of characters at a time: twenty times faster than row by row."""
 
     def mark(character: str) -> np.ndarray:
         return np.full(len(events), ord(character), np.uint8)
@@ -37,11 +49,13 @@ def _lines(events: np.ndarray, separator: str) -> bytes:
     seconds, micros = np.divmod(np.abs(events["t"]), 1_000_000)
     columns = [mark("-") * (events["t"] < 0), *_digits(seconds), mark("."), *_digits(micros, 6)]
     for name in field_names(events):
-        columns += [mark(separator), *_digits(events[name].astype(np.uint16))] if name != "t" else []
+        if name != "t":
+            columns += [mark(separator), *_digits(events[name].astype(np.uint16))]
     return np.stack([*columns, mark("\n")], 1).tobytes().replace(b"\0", b"")
 
 
 def write(path: Path, stream: EventStream) -> None:
+    """Write a stream to a new text file, with commas if it is a `.csv`."""
     separator = "," if path.suffix.lower() == ".csv" else " "
     with path.open("wb") as file:
         for number, events in enumerate(stream.blocks):
@@ -52,20 +66,25 @@ def write(path: Path, stream: EventStream) -> None:
                 file.write(_lines(events[first : first + _LINES_AT_ONCE], separator))
 
 
-def _read_header(path: Path) -> tuple[int, tuple[int, int], list[str], str | None]:
-    """The lines above the first event, the sensor's size, the columns if they are named, and likewise time's unit."""
+def _is_event(line: str, words: list[str]) -> bool:
+    """Whether a line is meant as an event, even if its time is damaged or is a spreadsheet's #DIV/0!."""
+    numeric = [bool(re.match(r"[-+]?\.?\d", word)) for word in words]
+    is_comment = re.match(r"[\s\"]*#(?![A-Z]+[!/?])", line)
+    return any(numeric) and (numeric[0] or all(numeric[-3:])) and not is_comment
+
+
+def _read_header(path: Path) -> _Header:
     size, unit, number = (0, 0), None, 0
     names: list[str] = []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in file:
             words = line.translate(_SEPARATORS).lower().lstrip("# ").split()
-            numeric = [bool(re.match(r"[-+]?\.?\d", word)) for word in words]
             if "\0" in line:
                 raise ValueError("it is not UTF-8 text")
             if len(words) == 2 and all(word.isdecimal() for word in words):  # as in the Event Camera Dataset's files
                 size = int(words[0]), int(words[1])
-            elif any(numeric) and (numeric[0] or all(numeric[-3:])) and not re.match(r"[\s\"]*#(?![A-Z]+[!/?])", line):
-                break  # An event, even if its time is damaged or is a spreadsheet's #DIV/0!.
+            elif _is_event(line, words):
+                break
             if stated := re.search(r"width=(\d+)\W+height=(\d+)", line):
                 size = int(stated[1]), int(stated[2])
             titles = [re.findall(r"[a-z]+", word) or [""] for word in words]
@@ -74,7 +93,7 @@ def _read_header(path: Path) -> tuple[int, tuple[int, int], list[str], str | Non
                 names = [""] * line.startswith((",", ";")) + named  # pandas leaves its index unnamed.
                 unit = next((word for word in titles[named.index("t")] if word in _US_PER_UNIT), None)
             number += 1
-    return number, size, names, unit
+    return _Header(number, size, names, unit)
 
 
 def _columns(lines: list[str], names: list[str]) -> dict[str, np.ndarray]:
@@ -95,19 +114,20 @@ def _columns(lines: list[str], names: list[str]) -> dict[str, np.ndarray]:
 
 
 def read(path: Path) -> EventStream:
+    """Open a text file of events as a stream. With no stated unit, whole times are microseconds and others seconds."""
     if not path.stat().st_size:
         raise ValueError("it is empty")
-    header_lines, size, names, stated_unit = _read_header(path)
+    header = _read_header(path)
 
     def blocks() -> Iterator[np.ndarray]:
-        unit = stated_unit
+        unit = header.time_unit
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = itertools.islice(file, header_lines, None)
+            lines = itertools.islice(file, header.lines, None)
             while text := "".join(itertools.islice(lines, _LINES_AT_ONCE)):
                 if text := text.translate(_SEPARATORS).strip():
-                    columns = _columns(text.splitlines(), names)
+                    columns = _columns(text.splitlines(), header.names)
                     unit = unit or ("s" if (columns["t"] % 1).any() else "us")
                     t_us = np.round(columns["t"] * _US_PER_UNIT[unit])
                     yield make_events(columns | {"t": t_us, "p": columns["p"] > 0})
 
-    return EventStream(*size, blocks())
+    return EventStream(*header.size, blocks())

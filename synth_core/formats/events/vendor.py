@@ -18,6 +18,7 @@ _PACKET_EVENTS = 1 << 16
 
 
 def import_faery() -> Any:
+    """The faery module. Raises with the way to install it, if it is absent."""
     try:
         import faery
     except ImportError:
@@ -54,6 +55,7 @@ def packets(stream: EventStream) -> Iterator[np.ndarray]:
 
 
 def write(path: Path, stream: EventStream) -> None:
+    """Write a stream to a new AEDAT4 file."""
     faery = import_faery()
     converted = (packet[["t", "x", "y", "p"]].astype(faery.EVENTS_DTYPE) for packet in packets(stream))
     with _utf8_name(path) as name:
@@ -76,6 +78,8 @@ def _decoder(path: Path) -> Iterator[Any]:
 
 
 def read(path: Path) -> EventStream:
+    """Open an AEDAT4 or EVT3 file as a stream."""
+
     def blocks() -> Iterator[np.ndarray]:
         yield np.empty(0, EVENT_DTYPE)
         with _decoder(path) as decoder:
