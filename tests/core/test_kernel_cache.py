@@ -81,14 +81,14 @@ def test_a_cache_that_is_removed_or_cannot_be_made_only_costs_time(compiles, tmp
 
 def test_only_folders_that_nobody_has_used_for_a_month_are_pruned(tmp_path, monkeypatch):
     monkeypatch.setenv("SYNTH_CACHE", str(tmp_path))
-    own = versioned_cache_dir("motions", []).name
-    for name, age_days in {own: 40, "a" * 16: 40, "b" * 16: 20, "my notes": 40}.items():
+    in_use = versioned_cache_dir("motions", []).name
+    for name, age_days in {in_use: 40, "a" * 16: 40, "b" * 16: 20, "my notes": 40}.items():
         (folder := tmp_path / "motions" / name).mkdir(parents=True)
         (folder / "file").touch()
         os.utime(folder, (time.time() - age_days * 86_400,) * 2)
     versioned_cache_dir("motions", [])
     versioned_cache_dir("motions", [Path(__file__)])  # Another install sees that ours is in use.
-    assert set(os.listdir(tmp_path / "motions")) == {own, "b" * 16, "my notes"}
+    assert set(os.listdir(tmp_path / "motions")) == {in_use, "b" * 16, "my notes"}
 
 
 def test_an_unexpected_end_of_file_is_not_taken_for_ctrl_d(cli, monkeypatch):

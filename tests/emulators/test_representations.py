@@ -52,7 +52,7 @@ def test_each_matches_a_plain_loop_alone_batched_and_as_tensors(device):
     for represent in expected[0]:
         np.testing.assert_allclose(represent(clips[0], T_US, SIZE), expected[0][represent], atol=1e-5)
         np.testing.assert_allclose(
-            represent(tensors, np.tile(T_US, (3, 1)), SIZE).cpu(), [own[represent] for own in expected], atol=1e-5
+            represent(tensors, np.tile(T_US, (3, 1)), SIZE).cpu(), [images[represent] for images in expected], atol=1e-5
         )
 
 

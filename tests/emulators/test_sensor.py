@@ -63,10 +63,10 @@ def test_counts_match_v2e():
     saved = np.load(SHARED / "v2e-counts.npz")
     off = dict.fromkeys(("threshold_sigma", "cutoff_hz", "leak_hz", "shot_hz", "refractory_us"), 0)
     off |= {key: float(saved[key]) for key in ("threshold_on", "threshold_off")}
-    own = counts(
+    emulated = counts(
         synth.emulate(saved["frames"], fps=float(saved["fps"]), sensor={"name": "v2e"} | off), saved["frames"].shape[1:]
     )
-    assert ((own[0] == saved["off"]) & (own[1] == saved["on"])).mean() >= 0.999
+    assert ((emulated[0] == saved["off"]) & (emulated[1] == saved["on"])).mean() >= 0.999
 
 
 @pytest.mark.parametrize(

@@ -83,8 +83,8 @@ def test_the_real_v2e_agrees_with_ours_and_is_freed():
         events = synth.emulate(FRAMES, fps=500, sensor={"name": "v2e-clean", "threshold_sigma": 0}, emulator=emulator)
         return np.histogramdd([events["p"].astype(int), events["y"], events["x"]], (2, 24, 50))[0]
 
-    theirs, ours = counts("v2e"), counts("native")
-    assert np.abs(theirs - ours).max() <= 1 and theirs.sum() > 1000
+    by_v2e, by_native = counts("v2e"), counts("native")
+    assert np.abs(by_v2e - by_native).max() <= 1 and by_v2e.sum() > 1000
     assert len(clip_of(SMALL | {"emulator": "v2e", "camera.path": "orbit"}).events) > 100
     gc.collect()
     assert not any(type(thing) is EventEmulator for thing in gc.get_objects())
