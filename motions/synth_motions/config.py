@@ -1,8 +1,8 @@
 """The `motion` and `split` sections of the config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from synth_core.joints import JOINT_NAMES
 from synth_core.settings import Settings, Span, within
@@ -25,6 +25,32 @@ class MotionConfig(Settings):
     )
     speed: Annotated[Span, within(0, 10)] = Field(1.0, description="playback speed; 0 holds one pose")
     mirror: float = Field(0.0, ge=0, le=1, description="share of clips with left and right swapped")
+    bridge_s: float = Field(0.15, ge=0, le=0.5, description="longest glitch that is bridged; 0 cuts a trial at each")
+    chain: bool = Field(False, description="blend one trial into the next for as long as the clip lasts")
+    in_place: bool = Field(False, description="remove the travel along the floor, as on a treadmill")
+    travel_m: tuple[float, float] | None = Field(
+        None, description="play only stretches in which a usual adult's hips get this far from their start"
+    )
+
+    @field_validator("travel_m", mode="before")
+    @classmethod
+    def _two_ends(cls, value: object) -> object:
+        if isinstance(value, int | float):
+            raise ValueError("must be a [low, high] range, as no stretch travels an exact distance")
+        return value
+
+    @field_validator("travel_m")
+    @classmethod
+    def _low_then_high(cls, span: tuple[float, float] | None) -> tuple[float, float] | None:
+        if span is not None and not 0 <= span[0] < span[1]:
+            raise ValueError("must be a [low, high] range with 0 <= low < high")
+        return span
+
+    @model_validator(mode="after")
+    def _one_way_to_pick(self) -> Self:
+        if self.chain and self.travel_m is not None:
+            raise ValueError("motion.travel_m picks a stretch of one trial, so it cannot be set with motion.chain")
+        return self
 
     @field_validator("subjects", "include", "exclude", mode="before")
     @classmethod

@@ -18,6 +18,7 @@ from synth_motions.bvh import read_bvh
 from synth_motions.config import MotionConfig
 from synth_motions.containers import READ_ERRORS, read_member
 from synth_motions.frame_rates import CLAIMED_FPS, amass_frame_rate, cmu_frame_rate, is_claimed_rate
+from synth_motions.glitches import bridged
 from synth_motions.motion import Motion
 from synth_motions.procedural import procedural_motion
 from synth_motions.rig_names import find_joints
@@ -80,7 +81,7 @@ def load_motion(source: Source, config: MotionConfig, at_least_s: float = 0.0) -
     if source.container is None:
         return procedural_motion(source.id, at_least_s)
     try:
-        return _load_file(source, source.container, config)
+        return bridged(_load_file(source, source.container, config), config.bridge_s)
     except SynthError as error:
         raise SynthError(f"{source.label}: {error}") from None
     except _DAMAGE as error:

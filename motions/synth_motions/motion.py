@@ -6,7 +6,7 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.joints import JOINT, LIMB_STARTS, MIRRORED
-from synth_motions.rotations import angle_between_deg
+from synth_motions.rotations import angle_between_deg, with_steady_signs
 
 FLOOR_AXES = [0, 2]  # x and z
 
@@ -16,6 +16,9 @@ _WRISTS = [JOINT["left_wrist"], JOINT["right_wrist"]]
 _FASTEST_ROTATION_DEG_S = 2400.0
 _SMALLEST_FLIP_DEG = 40.0
 _FASTEST_TRAVEL_LEGS_S = 20.0
+_WRIST_ALLOWANCE = 1.5  # Wrists do move faster than the rest.
+_OUT_AND_BACK_SHARE_OF_FLIP = 0.25
+_T_POSE_JUMP_DEG = 10.0  # A first step that is this much more than three times the next ones leaves a T-pose.
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,17 @@ class Motion:
         return replace(self, quats=quats, hips=self.hips * np.array([-1, 1, 1], np.float32))
 
 
+def flip_threshold_deg(fps: float) -> float:
+    """A part that rotates further than this from one frame to the next has flipped."""
+    return max(_SMALLEST_FLIP_DEG, _FASTEST_ROTATION_DEG_S / fps)
+
+
+def segments_of(is_clean: np.ndarray) -> np.ndarray:
+    """The first and last frame (S, 2) of each run of clean steps, given whether each of the N - 1 steps is clean."""
+    edges = np.diff(np.pad(is_clean, 1).astype(int))
+    return np.stack([np.flatnonzero(edges == 1), np.flatnonzero(edges == -1)], axis=1)
+
+
 def screened_motion(
     fps: float, quats: np.ndarray, hips: np.ndarray, dropouts: np.ndarray | None = None, from_smpl: bool = False
 ) -> Motion:
@@ -50,22 +64,18 @@ def screened_motion(
     if not (np.isfinite(quats).all() and np.abs(hips).max() < 1e6):
         raise SynthError("it holds numbers that are not finite, or absurdly large")
     step_deg = angle_between_deg(quats[:-1], quats[1:])
-    flip_deg = max(_SMALLEST_FLIP_DEG, _FASTEST_ROTATION_DEG_S / fps)
+    flip_deg = flip_threshold_deg(fps)
     core_deg = step_deg[:, _SCREENED].max(1)
-    cut = (core_deg > flip_deg) | (step_deg[:, _WRISTS].max(1) > 1.5 * flip_deg)
-    cut |= np.linalg.norm(np.diff(hips, axis=0), axis=1) * fps > _FASTEST_TRAVEL_LEGS_S
+    is_cut = (core_deg > flip_deg) | (step_deg[:, _WRISTS].max(1) > _WRIST_ALLOWANCE * flip_deg)
+    is_cut |= np.linalg.norm(np.diff(hips, axis=0), axis=1) * fps > _FASTEST_TRAVEL_LEGS_S
     # A smaller flip gives itself away by coming straight back.
     out_and_back_deg = np.minimum(step_deg[:-1], step_deg[1:]) - angle_between_deg(quats[:-2], quats[2:])
-    bad = np.pad(out_and_back_deg[:, _SCREENED].max(1) > flip_deg / 4, 1)
+    is_bad_frame = np.pad(out_and_back_deg[:, _SCREENED].max(1) > _OUT_AND_BACK_SHARE_OF_FLIP * flip_deg, 1)
     # A leading T-pose, which converters add, is one frame unlike those that follow.
-    bad[0] = core_deg[0] > 10 + 3 * core_deg[1:4].max(initial=0)
+    is_bad_frame[0] = core_deg[0] > _T_POSE_JUMP_DEG + 3 * core_deg[1:4].max(initial=0)
     if dropouts is not None:
-        bad |= dropouts
-    edges = np.diff(np.pad(~(cut | bad[:-1] | bad[1:]), 1).astype(int))
-    segments = np.stack([np.flatnonzero(edges == 1), np.flatnonzero(edges == -1)], axis=1)
+        is_bad_frame |= dropouts
+    segments = segments_of(~(is_cut | is_bad_frame[:-1] | is_bad_frame[1:]))
     if not len(segments):
         raise SynthError("every frame is a dropout or a flip")
-    # q and -q are one rotation; splines need the sign to stay put.
-    flips = np.where((quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0, -1.0, 1.0)
-    quats = np.concatenate([quats[:1], quats[1:] * np.cumprod(flips, axis=0)])
-    return Motion(float(fps), quats.astype(np.float32), hips.astype(np.float32), segments, from_smpl)
+    return Motion(float(fps), with_steady_signs(quats).astype(np.float32), hips.astype(np.float32), segments, from_smpl)

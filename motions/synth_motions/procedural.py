@@ -13,6 +13,7 @@ from synth_core.errors import SynthError
 from synth_core.joints import JOINT, PARENTS
 from synth_motions.motion import FLOOR_AXES, Motion, screened_motion
 from synth_motions.rotations import chain, stack_quats
+from synth_motions.stick_figure import HALF_HIP_WIDTH, HEEL_AND_TOE, LEG_BONE_LENGTH
 
 VARIANTS = 24
 _FPS = 60.0
@@ -38,11 +39,7 @@ class _Action:
     yaw_deg_s: float = 0.0
 
 
-# A stick figure's legs, in leg lengths, from which the path of the hips is worked out.
-_HALF_HIP_WIDTH = 0.12
-_LEG_BONE_LENGTH = 0.5
-_HEEL_AND_TOE = ([0, -0.09, -0.06], [0, -0.09, 0.2])  # from the ankle
-_CONTACT_SOFTNESS = 0.008  # Points within about this height of the lowest share the weight.
+_CONTACT_SOFTNESS = 0.008  # Points within about this many leg lengths of the lowest share the weight.
 
 _SIDES = (("left", 1), ("right", -1))  # with the sign of x on that side
 _RELAXED = {"knee": 4.0, "raise": 9.0, "elbow": 14.0, "spread": 3.0}
@@ -219,11 +216,11 @@ def _carry_hips(world: list[Rotation]) -> np.ndarray:
     """The path of the hips, in leg lengths, that keeps the lowest heel or toe on the floor and still."""
     heels_and_toes = []
     for side, x_sign in _SIDES:
-        hip = world[0].apply([_HALF_HIP_WIDTH * x_sign, 0, 0])
-        thigh = world[JOINT[f"{side}_hip"]].apply([0, -_LEG_BONE_LENGTH, 0])
-        shin = world[JOINT[f"{side}_knee"]].apply([0, -_LEG_BONE_LENGTH, 0])
+        hip = world[0].apply([HALF_HIP_WIDTH * x_sign, 0, 0])
+        thigh = world[JOINT[f"{side}_hip"]].apply([0, -LEG_BONE_LENGTH, 0])
+        shin = world[JOINT[f"{side}_knee"]].apply([0, -LEG_BONE_LENGTH, 0])
         ankle = hip + (thigh + shin)
-        heels_and_toes += [ankle + world[JOINT[f"{side}_ankle"]].apply(point) for point in _HEEL_AND_TOE]
+        heels_and_toes += [ankle + world[JOINT[f"{side}_ankle"]].apply(point) for point in HEEL_AND_TOE]
     from_hips = np.stack(heels_and_toes, axis=1)
     support = softmax(-from_hips[..., 1] / _CONTACT_SOFTNESS, axis=1)[..., None]
     contact = (support * from_hips).sum(1)

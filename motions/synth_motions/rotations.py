@@ -33,6 +33,25 @@ def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
     return np.degrees(2 * np.arccos(half_angle_cosine))
 
 
+def same_hemisphere(quats: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Each quaternion or its negative, which is the same rotation, whichever is nearer to `reference`."""
+    return np.where((quats * reference).sum(-1, keepdims=True) < 0, -quats, quats)
+
+
+def with_steady_signs(quats: np.ndarray) -> np.ndarray:
+    """The same tracks (N, ..., 4), with no jump from q to -q between frames, which a spline would swing through."""
+    is_flip = (quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0
+    is_negated = np.logical_xor.accumulate(is_flip, axis=0)
+    return np.concatenate([quats[:1], np.where(is_negated, -quats[1:], quats[1:])])
+
+
+def yawed(quats: np.ndarray, yaw_rad: np.ndarray | float) -> np.ndarray:
+    """Quaternions (..., 4) followed by a rotation about +y. Their signs stay steady if the yaw does."""
+    x, y, z, w = np.moveaxis(quats, -1, 0)
+    sin, cos = np.sin(yaw_rad / 2), np.cos(yaw_rad / 2)
+    return np.stack([cos * x + sin * z, cos * y + sin * w, cos * z - sin * x, cos * w - sin * y], axis=-1)
+
+
 def chain(local: list[Rotation], parents: np.ndarray) -> list[Rotation]:
     """Each joint's rotation in the world, from its rotation against its parent. Parents come first."""
     world: list[Rotation] = []

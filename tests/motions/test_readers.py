@@ -183,7 +183,8 @@ def test_dropouts_and_flips_are_cut_out(tmp_path):
     amc = re.sub(r"(\n[1-4]\nroot) .*", r"\1 0 0 0 0 0 0", amc)
     amc = re.sub(r"(\n80\n(?:.*\n)*?lhumerus) \S+", r"\1 170", amc, count=1)
     written(tmp_path / "a.asf", asf)
-    assert read(written(tmp_path / "a.amc", amc), fps=60).segments.tolist() == [[4, 78], [80, 149]]
+    assert read(written(tmp_path / "a.amc", amc), fps=60, bridge_s=0).segments.tolist() == [[4, 78], [80, 149]]
+    assert read(tmp_path / "a.amc", fps=60).segments.tolist() == [[4, 149]]
 
 
 def test_rotations_have_no_kink_at_the_source_s_frames(tmp_path):
