@@ -8,7 +8,7 @@ import numpy as np
 
 import synth
 from benchmarks.measure import Keys, command, report, seconds, unused
-from benchmarks.peers import standard_frames, standard_sample
+from benchmarks.peers import standard_frames, standard_scene
 from synth_core.color import linear_to_srgb
 from synth_core.devices import get_backend
 from synth_core.drawing.video import write_video
@@ -21,8 +21,8 @@ def _read_with_dv(path: Path) -> None:
 
 
 def _emulate(keys: Keys, folder: Path, size: tuple[int, int], count: int) -> np.ndarray:
-    sample = standard_sample(keys | {"clip.height": size[0], "clip.width": size[1]}, 1)
-    frames = (255 * linear_to_srgb(standard_frames(sample, count))).round().clip(0, 255).astype(np.uint8)
+    scene = standard_scene(keys | {"clip.height": size[0], "clip.width": size[1]}, 1)
+    frames = (255 * linear_to_srgb(standard_frames(scene, count))).round().clip(0, 255).astype(np.uint8)
     np.save(stack := unused(folder, ".npy"), frames)
     write_video(video := unused(folder, ".mp4"), (np.dstack([frame] * 3) for frame in frames), 30)
     options = {"fps": 960, "device": keys["device"]}

@@ -18,34 +18,36 @@ import torch
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
 from synth.config import make_config
-from synth.sampling.scenes import Sample, SceneSampler
+from synth.pipeline import sensor_of_camera
+from synth.sampling.scenes import SceneSampler
 from synth_core.backend import CPU
 from synth_core.color import linear_to_srgb
 from synth_core.devices import get_backend
 from synth_emulators.v2e_adapter import open_v2e
 from synth_motions.body import poses_to_smpl
-from synth_renderers.filming import film, open_renderer
+from synth_renderers.filming import open_renderer
+from synth_renderers.scene import Scene
 
 _RATE_HZ = 960
 _T_S = np.arange(1025) / _RATE_HZ
 _CLIPS_PER_CORE = 20
 
 
-def standard_sample(keys: Keys, index: int) -> Sample:
+def standard_scene(keys: Keys, index: int) -> Scene:
     return SceneSampler(make_config(keys, {"preset": "standard"})).sample("train", index)
 
 
-def standard_frames(sample: Sample, count: int = len(_T_S)) -> np.ndarray:
-    return film(sample.scene, open_renderer("native", sample.scene, CPU, 1), CPU, _T_S[:count])
+def standard_frames(scene: Scene, count: int = len(_T_S)) -> np.ndarray:
+    return open_renderer("native", scene, scene.cameras[0], CPU).render(_T_S[:count])
 
 
-def _run_v2e(sample: Sample, codes: np.ndarray, device: str) -> int:
-    emulator = open_v2e(sample.sensor, device)
+def _run_v2e(scene: Scene, codes: np.ndarray, device: str) -> int:
+    emulator = open_v2e(sensor_of_camera(scene.cameras[0], 0, 0), device)
     return sum(len(found) for pair in zip(codes, _T_S) if (found := emulator.generate_events(*pair)) is not None)
 
 
-def _run_eventcv(sample: Sample, codes: np.ndarray) -> int:
-    sensor = sample.sensor
+def _run_eventcv(scene: Scene, codes: np.ndarray) -> int:
+    sensor = sensor_of_camera(scene.cameras[0], 0, 0)
     names = {"pos_thres": "threshold_on", "neg_thres": "threshold_off", "sigma_thres": "threshold_sigma"}
     names |= {"cutoff_hz": "cutoff_hz", "leak_rate_hz": "leak_hz", "shot_noise_rate_hz": "shot_hz"}
     options = {theirs: sensor[ours] for theirs, ours in names.items()} | {"refractory_us": int(sensor["refractory_us"])}
@@ -55,21 +57,21 @@ def _run_eventcv(sample: Sample, codes: np.ndarray) -> int:
 @torch.inference_mode()
 def _pipeline_s(keys: Keys, index: int, body_file: Path) -> np.ndarray:
     """Seconds in smplx, pyrender and v2e, for one clip."""
-    sample, device = standard_sample(keys, index), keys["device"]
-    body, poses = sample.scene.performance.body, sample.scene.performance.poses(_T_S)
+    scene, device = standard_scene(keys, index), keys["device"]
+    body, poses = scene.people[0].body, scene.people[0].poses(_T_S)
     pose, transl = (torch.tensor(values, device=device).flatten(1) for values in poses_to_smpl(body, poses))
     betas = torch.tensor(body.betas, device=device).expand(len(pose), -1)
     layer = smplx.SMPL(str(body_file), num_betas=10).to(device)
-    with contextlib.closing(open_renderer("pyrender", sample.scene, CPU, 1)) as renderer:
+    with contextlib.closing(open_renderer("pyrender", scene, scene.cameras[0], CPU)) as renderer:
         for count in (16, len(_T_S)):  # The first round warms them up.
             clock_s = [time.perf_counter()]
             for part in (slice(first, min(first + 64, count)) for first in range(0, count, 64)):
                 layer(betas[part], pose[part, 3:], pose[part, :3], transl[part]).vertices.cpu()
             clock_s.append(time.perf_counter())
-            frames = film(sample.scene, renderer, CPU, _T_S[:count])
+            frames = renderer.render(_T_S[:count])
             clock_s.append(time.perf_counter())
             codes = 255 * linear_to_srgb(frames)
-            events_s = seconds(_run_v2e, sample, codes, device)
+            events_s = seconds(_run_v2e, scene, codes, device)
     return np.append(np.diff(clock_s), events_s)
 
 
@@ -94,14 +96,14 @@ def _whole_clip(keys: Keys, folder: Path) -> None:
 
 
 def _emulator(keys: Keys) -> None:
-    sample, device = standard_sample(keys, 0), keys["device"]
-    frames = standard_frames(sample)
+    scene, device = standard_scene(keys, 0), keys["device"]
+    frames = standard_frames(scene)
     codes, on_device = 255 * linear_to_srgb(frames), get_backend(device).put(frames)
     as_bytes = codes.round().clip(0, 255).astype(np.uint8)  # eventcv's fastest input
     runs: dict[str, Any] = {
         "synth.emulate": lambda: len(synth.emulate(on_device, fps=_RATE_HZ, sensor="standard")["t"]),
-        "v2e": lambda: _run_v2e(sample, codes, device),
-        "eventcv, on the CPU": lambda: _run_eventcv(sample, as_bytes),
+        "v2e": lambda: _run_v2e(scene, codes, device),
+        "eventcv, on the CPU": lambda: _run_eventcv(scene, as_bytes),
     }
     counts = [run() for run in runs.values()]
     medians_s = np.median([[seconds(run) for run in runs.values()] for _ in range(7)], 0)  # In turns, as load varies.

@@ -12,13 +12,17 @@ from synth_core.errors import SynthError
 if TYPE_CHECKING:
     from synth.api.datasets import generate, open, stream
     from synth.api.models import evaluate, load, predict, sweep, train
+    from synth.api.scenes import render, sample_scene
+    from synth.clip_geometry import disparity
     from synth.config import Config
     from synth.plugins import Plugins
+    from synth.skeletons import Keypoints, keypoints
     from synth_core.clip import Clip
     from synth_core.formats.events import read_events, write_events
     from synth_core.joints import JOINT_NAMES, PARENTS
     from synth_core.metrics.flow import flow_errors
     from synth_core.metrics.pose import joint_errors, vertex_errors
+    from synth_core.projection import Lens
     from synth_emulators.emulation import emulate, emulate_blocks
     from synth_emulators.eros import ErosSurface, eros_surfaces
     from synth_emulators.filters import (
@@ -28,10 +32,28 @@ if TYPE_CHECKING:
         drop_hot_pixels,
     )
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
+    from synth_renderers.boxes import Box
+    from synth_renderers.cameras import Camera
+    from synth_renderers.looks import Lighting, Outfit, Pattern
+    from synth_renderers.meshes import Triangles
+    from synth_renderers.scene import Mesh, Person, Scene
+    from synth_renderers.scene_files import load_scene, save_scene
+    from synth_renderers.trajectory import Trajectory, look_at
 
 _NAMES_BY_MODULE = {
     "synth.api.datasets": ["generate", "open", "stream"],
     "synth.api.models": ["evaluate", "load", "predict", "sweep", "train"],
+    "synth.api.scenes": ["render", "sample_scene"],
+    "synth.clip_geometry": ["disparity"],
+    "synth.skeletons": ["Keypoints", "keypoints"],
+    "synth_core.projection": ["Lens"],
+    "synth_renderers.boxes": ["Box"],
+    "synth_renderers.cameras": ["Camera"],
+    "synth_renderers.looks": ["Lighting", "Outfit", "Pattern"],
+    "synth_renderers.meshes": ["Triangles"],
+    "synth_renderers.scene": ["Mesh", "Person", "Scene"],
+    "synth_renderers.scene_files": ["load_scene", "save_scene"],
+    "synth_renderers.trajectory": ["Trajectory", "look_at"],
     "synth.config": ["Config"],
     "synth.plugins": ["Plugins"],
     "synth_core.clip": ["Clip"],

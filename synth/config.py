@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from synth.camera_config import CameraConfig
 from synth_core.overrides import merged, read_config_file, validated, with_preset
-from synth_core.settings import Settings, Share, Span, within
+from synth_core.settings import Settings, Share, Span, bounds, within
 from synth_emulators.config import SensorConfig
 from synth_motions.config import MotionConfig, SplitConfig
 
-PathName = Literal["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]
 OUTPUTS = set(get_args(Output))
 Count = Annotated[Span, within(0, 64)]
@@ -22,15 +22,21 @@ Preset = Literal["default", "silhouette", "mmhpsd", "standard"]
 MOST_CLIPS = 1_000_000
 MOST_LABEL_PIXELS = 1 << 29
 LONGEST_CLIP_S = 600.0
+MOST_DENSE_POSES = 1_000_000  # About 1 GB.
 
 
 class ClipConfig(Settings):
+    """The size, the label times and the outputs of each clip."""
+
     width: int = Field(256, ge=16, le=4096, description="in pixels")
     height: int = Field(256, ge=16, le=4096, description="in pixels")
-    frames: int = Field(17, ge=2, le=10_000, description="label frames in a clip")
+    frames: int = Field(17, ge=2, le=100_000, description="label frames in a clip")
     fps: float = Field(15.0, ge=0.1, le=10_000, description="label frames a second")
     outputs: tuple[Output, ...] = Field(
         ("gray", "silhouette", "flow", "events"), description="what to make beside poses, joints and cameras"
+    )
+    joint_rate_hz: float | None = Field(
+        None, ge=1, le=10_000, description="also store joints and keypoints at this rate, with no images"
     )
     depth: bool = Field(False, description="add `depth` to the outputs")
     parts: bool = Field(False, description="add `parts` to the outputs")
@@ -38,53 +44,45 @@ class ClipConfig(Settings):
 
     @property
     def duration_s(self) -> float:
+        """From the first label time to the last."""
         return (self.frames - 1) / self.fps
 
+    @property
+    def has_images(self) -> bool:
+        """Whether any output is an image at each label time."""
+        return any(map(self.makes, OUTPUTS - {"events"}))
+
     def makes(self, output: str) -> bool:
+        """Whether a clip has this output."""
         return output in self.outputs or {"depth": self.depth, "parts": self.parts}.get(output, False)
 
     @model_validator(mode="after")
     def _within_limits(self) -> "ClipConfig":
-        if self.width * self.height * self.frames > MOST_LABEL_PIXELS or self.duration_s > LONGEST_CLIP_S:
+        if self.has_images and self.width * self.height * self.frames > MOST_LABEL_PIXELS:
             raise ValueError(
-                f"the limits are {MOST_LABEL_PIXELS:,} for width x height x frames, and {LONGEST_CLIP_S:g} s"
+                f"the limit is {MOST_LABEL_PIXELS:,} for width x height x frames. "
+                "For joints at a high rate with fewer images, set clip.joint_rate_hz"
             )
+        if self.duration_s > LONGEST_CLIP_S:
+            raise ValueError(f"the limit on a clip's length is {LONGEST_CLIP_S:g} s")
         if self.width - 2 * self.blank_columns < 16:
             raise ValueError("clip.blank_columns must leave 16 columns or more")
         return self
 
 
 class BodyConfig(Settings):
+    """The body model, and the spread of shapes."""
+
     model: str | None = Field(None, description="an SMPL `.pkl` or `.npz`; the bundled open body if unset")
     shape_sigma: float = Field(1.0, ge=0, le=3, description="betas are normal with this spread, cut at twice it")
 
 
-class CameraConfig(Settings):
-    path: tuple[PathName, ...] = Field(
-        ("static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"),
-        min_length=1,
-        description="one path, or a list to draw from",
-    )
-    file: str | None = Field(None, description="a TUM trajectory file, which replaces `path`")
-    speed: Annotated[Span, within(0, 8)] = Field(1.0, description="scales the camera's own motion; 0 is still")
-    shake: Annotated[Span, within(0, 3)] = Field(0.0, description="hand shake laid over any path; 1 is usual")
-    height_m: Annotated[Span, within(0.2, 20)] = Field((0.5, 2.5), description="above the floor")
-    fov_deg: Annotated[Span, within(10, 120)] = Field((40.0, 90.0), description="across the image's longer side")
-    roll_deg: Annotated[Span, within(-180, 180)] = Field((-8.0, 8.0), description="about the viewing axis")
-    fill: Annotated[Span, within(0.1, 1)] = Field(
-        (0.75, 1.0), description="share of the view taken by a sphere around the whole action; sets the distance"
-    )
-    distortion: Annotated[Span, within(-0.12, 0.3)] = Field(
-        0.0, description="radial stretch at the image's corner; negative is barrel"
-    )
-
-    @field_validator("path", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return [value] if isinstance(value, str) else value
-
-
 class SceneConfig(Settings):
+    """Who is there, the place, and the light."""
+
+    people: Annotated[Span, within(0, 16)] = Field(
+        1.0, description="the camera frames the first; with 0, nobody is there"
+    )
     props: Count = Field((0.0, 12.0), description="pieces of furniture, kept off the line of sight; fewer if none fit")
     occluders: Count = Field(0.0, description="posts and low boxes between the camera and the person")
     patches: Count = Field((0.0, 4.0), description="pictures, doors, windows and rugs on each wall and the floor")
@@ -103,6 +101,8 @@ class SceneConfig(Settings):
 
 
 class RenderConfig(Settings):
+    """How the gray and the high-rate frames are made."""
+
     renderer: Literal["native", "pyrender", "blender"] = Field("native", description="what makes the frames")
     rate_hz: float | None = Field(None, gt=0, le=1e5, description="of the high-rate frames; adapts if unset")
     step_px: float = Field(0.6, ge=0.05, le=10, description="the motion between two frames that the rate adapts to")
@@ -114,6 +114,8 @@ class RenderConfig(Settings):
 
 
 class MaskConfig(Settings):
+    """Damage to the silhouettes, as a real segmenter would do."""
+
     ragged_px: Annotated[Span, within(0, 100)] = Field(0.0, description="how far the silhouette's edge strays")
     holes: Annotated[Span, within(0, 0.9)] = Field(0.0, description="share of the silhouette that is missing, in blobs")
     speckle: Annotated[Span, within(0, 0.5)] = Field(0.0, description="share of the image's pixels that are flipped")
@@ -148,6 +150,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Config(Settings):
+    """Every setting of `generate` and `stream`. docs/config.md lists the keys."""
+
     preset: Preset = Field("default", description="a set of starting values that every other key overrides")
     n: int = Field(100, ge=0, le=MOST_CLIPS, description="training clips")
     n_test: int | None = Field(None, ge=0, le=MOST_CLIPS, description="test clips; 2/15 of `n` if unset")
@@ -175,6 +179,12 @@ class Config(Settings):
         ):
             raise ValueError("must be I/N, with I from 0 to N - 1")
         return shard
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> "Config":
+        if (self.clip.joint_rate_hz or 0) * self.clip.duration_s * bounds(self.scene.people)[1] > MOST_DENSE_POSES:
+            raise ValueError(f"the limit is {MOST_DENSE_POSES:,} for clip.joint_rate_hz x seconds x people")
+        return self
 
     @model_validator(mode="wrap")
     @classmethod
@@ -209,5 +219,5 @@ def as_layer(config: ConfigLike) -> Mapping[str, Any]:
 
 
 def make_config(*layers: ConfigLike) -> Config:
-    """Later layers win."""
+    """One config from several layers, of which later ones win."""
     return validated(Config, merged(*(without_shorthands(as_layer(layer)) for layer in layers)))

@@ -15,9 +15,10 @@ from synth.cluster import open_workers
 from synth.config import Config, make_config
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import SPLITS, Manifest, check_remake, missing_clips, remove_scraps, start_or_join
-from synth.pipeline import check_expected_events, make_clip
+from synth.pipeline import check_can_record, make_clip
 from synth.plugins import Plugins
 from synth.release import GENERATOR_VERSION
+from synth.sampling.rigs import view_configs
 from synth.sampling.scenes import SceneSampler
 from synth_core.devices import get_backend
 from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
@@ -25,7 +26,6 @@ from synth_core.overrides import merged
 from synth_core.progress import progress_bar
 from synth_motions.library import MotionLibrary, Screening, report_screenings
 from synth_motions.sources import Source
-from synth_renderers.filming import check_renderer
 
 log = logging.getLogger("synth")
 
@@ -39,7 +39,7 @@ def _sha256(items: Iterable[object]) -> str:
 
 
 def with_absolute_paths(config: Config) -> Config:
-    """For a manifest, and for processes that start in another folder."""
+    """The config with absolute paths, for a manifest, and for processes that start in another folder."""
     paths = {
         "body.model": config.body.model,
         "camera.file": config.camera.file,
@@ -50,6 +50,7 @@ def with_absolute_paths(config: Config) -> Config:
 
 
 def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manifest:
+    """The manifest of a dataset with so many clips on each side."""
     config, sides = with_absolute_paths(sampler.config), sampler.library.sides
     plugins = sampler.plugins.describe()
     images = [(Path(image).name, Path(image).stat().st_size) for image in sampler.images]
@@ -70,24 +71,24 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
 
 
 def open_sampler(config: Config, library: MotionLibrary | None = None, plugins: Plugins = Plugins()) -> SceneSampler:
-    """Raises for anything that the config needs and cannot have, before a folder is touched."""
-    check_expected_events(config)
-    if config.clip.makes("gray") or config.clip.makes("events"):
-        check_renderer(config.render.renderer)
-    if config.emulator == "v2e" and config.clip.makes("events"):
-        from synth_emulators.v2e_adapter import check_v2e
-
-        check_v2e(dict(config.sensor))
-    return SceneSampler(config, library, plugins)
+    """A sampler. It raises for anything that the config needs and cannot have, before a folder is touched."""
+    sampler = SceneSampler(config, library, plugins)
+    for view_config in view_configs(sampler.config):
+        check_can_record(view_config)
+    return sampler
 
 
 def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path | None = None) -> None:
     """Make the clips that a folder lacks. `config_file` is where the config came from, if anywhere."""
     sampler = open_sampler(config, plugins=plugins)
+    config = sampler.config
     n_test = round(config.n * _TEST_CLIPS_PER_TRAINING_CLIP) if config.n_test is None else config.n_test
     if not sampler.library.sides["test"]:
         log.warning("The motions cannot be split, as all usable ones fall on one side: making training clips only.")
         n_test = 0
+    counts = {"train": config.n, "test": n_test}
+    for split in filter(counts.get, SPLITS):
+        sampler.check_motions_travel(split)
     if config.motion.source == "builtin":
         log.info("Using the built-in procedural motions. For real motion capture, pass --motions cmu.")
     shard, shards = map(int, (config.shard or "0/1").split("/"))
@@ -96,7 +97,7 @@ def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path |
         return [(split, index) for split in SPLITS for index in missing_clips(folder, split, counts[split])]
 
     with open_workers(config) as workers:
-        check_disk_space(config, folder, len(lacking(counts := {"train": config.n, "test": n_test})) // shards)
+        check_disk_space(view_configs(config), folder, len(lacking(counts)) // shards)
         manifest = describe(sampler, workers.device, counts)
         if config_file:
             check_remake(config_file, manifest)
@@ -111,14 +112,14 @@ def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path |
 
 @dataclass(frozen=True)
 class _Done:
-    unstored: dict[Job, bytes]
+    unstored: dict[tuple[str, int, int], bytes]  # by split, index and view
     clips: int
     size_bytes: int
     screenings: dict[str, Screening]  # of the motions first read for these clips
 
 
 class _ClipMaker:
-    """With no folder, the files' contents go back to the caller."""
+    """Makes clips in one process. With no folder, the files' contents go back to the caller."""
 
     def __init__(
         self, config: Config, sides: dict[str, list[Source]], plugins: Plugins, folder: Path | None, device: str
@@ -127,19 +128,24 @@ class _ClipMaker:
         self._folder, self._backend = folder, get_backend(device)
 
     def __call__(self, jobs: list[Job]) -> _Done:
-        screenings, unstored, size_bytes = self._sampler.library.screenings, {}, 0
+        sampler, unstored, size_bytes = self._sampler, {}, 0
+        screenings = sampler.library.screenings
         known = len(screenings)
         for job in jobs:
-            contents = encode_clip(make_clip(self._sampler.config, self._sampler.sample(*job), self._backend))
-            size_bytes += len(contents)
-            if self._folder:
-                store_clip(clip_path(self._folder, *job), contents)
-            else:
-                unstored[job] = contents
+            scene = sampler.sample(*job)
+            # The first camera's file comes last, as it marks the clip as made.
+            for view in reversed(range(len(scene.cameras))):
+                contents = encode_clip(make_clip(sampler.config, scene, self._backend, sampler.plugins, view))
+                size_bytes += len(contents)
+                if self._folder:
+                    store_clip(clip_path(self._folder, *job, view), contents)
+                else:
+                    unstored[*job, view] = contents
         return _Done(unstored, len(jobs), size_bytes, dict(itertools.islice(screenings.items(), known, None)))
 
 
 def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job]) -> None:
+    """Make and store these clips on the workers, with a progress bar."""
     if not jobs:
         return
     config, clip = with_absolute_paths(sampler.config), sampler.config.clip
@@ -160,8 +166,8 @@ def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job
         ) as results,
     ):
         for done in results:
-            for job, contents in done.unstored.items():
-                store_clip(clip_path(folder, *job), contents)
+            for place, contents in done.unstored.items():
+                store_clip(clip_path(folder, *place), contents)
             screenings |= done.screenings
             size_bytes += done.size_bytes
             progress.update(done.clips)

@@ -6,13 +6,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from synth.dataset.manifest import SPLITS, missing_clips, read_manifest
+from synth.dataset.manifest import SPLITS, missing_clips, read_manifest, view_count
 from synth_core.formats.clip_files import clip_path, read_clip
 
 _CLIPS_LOOKED_AT = 200
 
 
 def summarise(folder: Path) -> str:
+    """A few lines on what a dataset holds."""
     manifest = read_manifest(folder)
     config, paths = manifest["config"], []
     clip, source = config["clip"], config["motion"]["source"]
@@ -23,6 +24,8 @@ def summarise(folder: Path) -> str:
         "body": f"{manifest['body_model']['name']} ({manifest['body_model']['sha256'][:12]})",
         "made by": f"{config['render']['renderer']} renderer, {config['emulator']} emulator, on {manifest['backend']}",
     }
+    if view_count(manifest) > 1:
+        lines["views"] = f"{view_count(manifest)} cameras; sizes and figures are the first one's"
     for split in SPLITS:
         count = manifest["clips"][split]
         missing = set(missing_clips(folder, split, count))

@@ -1,11 +1,13 @@
 """`synth preview`: a contact sheet and a video of some clips."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from synth.dataset.manifest import SPLITS, read_manifest
+from synth.dataset.manifest import SPLITS, read_manifest, view_count
 from synth_core.clip import Clip
 from synth_core.drawing.pictures import (
     caption,
@@ -39,16 +41,17 @@ def panels(clip: Clip, frame: int) -> np.ndarray:
     if clip.flow is not None:
         longest_px = max(1.0, 2 * float(np.percentile(np.abs(clip.flow[:, ::8, ::8].astype(np.float32)), 99)))
         pictures.append(draw_flow(clip.flow[frame], longest_px))
-    images, joints2d = zip(*(enlarged(panel, clip.joints2d[frame], scale) for panel in pictures))
-    return caption(
-        np.hstack([draw_bones(images[0], joints2d[0]), *images[1:]]), f"{clip.motion}, {clip.params['camera']['path']}"
-    )
+    people = np.array([clip.of_person(person, "joints2d")[frame] for person in range(clip.people)])
+    images, skeletons = zip(*(enlarged(panel, people, scale) for panel in pictures))
+    title = f"{clip.motion or 'nobody'}, {clip.params['camera']['path']}" + (f", view {clip.view}" if clip.view else "")
+    return caption(np.hstack([functools.reduce(draw_bones, skeletons[0], images[0]), *images[1:]]), title)
 
 
 def preview(source: Path, out: Path | None, count: int) -> list[Path]:
+    """Write a contact sheet and a video of a dataset's first clips, or of one clip's file, and return their paths."""
     if source.is_dir():
-        read_manifest(source)
-        paths = [path for split in SPLITS for path in sorted((source / split).glob("*/[0-9]*.h5"))][:count]
+        files = count * view_count(read_manifest(source))
+        paths = [path for split in SPLITS for path in sorted((source / split).glob("*/[0-9]*.h5"))][:files]
         if not paths:
             raise SynthError(f"{source} has no clips yet.")
         folder, name = out or source, "preview"
@@ -57,12 +60,17 @@ def preview(source: Path, out: Path | None, count: int) -> list[Path]:
     stills: list[np.ndarray] = []
 
     def frames() -> Iterator[np.ndarray]:
+        size = None
         for clip in map(read_clip, paths):
             intervals = len(clip.t_us) - 1
             shown = np.linspace(0, intervals - 1, 6).astype(int) if len(paths) == 1 else [intervals // 2]
             for frame in range(intervals):
-                yield (picture := panels(clip, frame))
-                stills.extend([picture] * (frame in shown))
+                picture = panels(clip, frame)
+                size = size or picture.shape[1::-1]  # A rig's cameras may differ in size.
+                picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+                yield picture
+                if frame in shown:
+                    stills.append(picture)
 
     sheet, video = folder / f"{name}.png", folder / f"{name}.mp4"
     refuse_to_replace_foreign([sheet, video])

@@ -46,7 +46,12 @@ class ClipStream(IterableDataset[Clip]):
         start: int = 0,
         first_epoch: int = 0,
         transform: Callable[[Clip], Any] | None = None,
+        view: int = 0,
     ) -> None:
+        if not 0 <= view <= len(sampler.config.camera.others):
+            raise SynthError(f"The config has {1 + len(sampler.config.camera.others)} cameras, and no view {view}.")
+        sampler.check_motions_travel("train")
+        self.view = view
         self.sampler, self.transform = sampler, transform
         self._start, self._first_epoch = start, first_epoch
         self._epochs = _EpochCounter()
@@ -62,12 +67,12 @@ class ClipStream(IterableDataset[Clip]):
         epoch = self._first_epoch + self._epochs.begin(worker, workers)
         sequence = f"stream {epoch}" if epoch else "stream"
         indices = itertools.count(self._start + worker * self._ranks + self._rank, workers * self._ranks)
-        clips = (fresh_clip(self.sampler, sequence, index) for index in indices)
+        clips = (fresh_clip(self.sampler, sequence, index, self.view) for index in indices)
         return clips if self.transform is None else map(self.transform, clips)
 
 
-def fresh_clip(sampler: SceneSampler, sequence: str, index: int) -> Clip:
+def fresh_clip(sampler: SceneSampler, sequence: str, index: int, view: int = 0) -> Clip:
     """Make one clip of a named endless sequence, as tensors on the config's device."""
     backend = get_backend(sampler.config.device)
-    clip = make_clip(sampler.config, sampler.sample(sequence, index), backend)
+    clip = make_clip(sampler.config, sampler.sample(sequence, index), backend, sampler.plugins, view)
     return clip.to(getattr(backend, "device", "cpu"))

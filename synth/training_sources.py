@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from synth.config import OUTPUTS, make_config
-from synth.dataset.manifest import FREE_KEYS
+from synth.dataset.manifest import FREE_KEYS, may_be_empty
 from synth.dataset.torch_data import ClipDataset
 from synth.generation import open_sampler
 from synth.plugins import Plugins
@@ -19,6 +19,7 @@ from synth.streams import fresh_clip
 from synth_core.clip import PATH_OF_FIELD
 from synth_core.devices import resolve_device
 from synth_core.overrides import flattened
+from synth_core.settings import bounds
 from synth_motions.library import MotionLibrary
 from synth_training.data import Clips, Split, TrainingData, validation_motions
 from synth_training.seen_motions import SeenMotions
@@ -45,10 +46,12 @@ class GeneratedSources:
         dataset = ClipDataset(folder, split, fields, body_model=body_model)
         manifest = dataset.manifest
         training_motions = SeenMotions(frozenset(manifest["motions"]["train"]))
+        if may_be_empty(manifest["config"]):
+            dataset.keep_clips_with_people()
         return Split(
             read=dataset.__getitem__,
             count=len(dataset),
-            motions=dataset.motions,
+            motions=dataset.motions_played,
             fields=_stored_fields(manifest["config"]),
             body=dataset.body_model(),
             identity=_identity(manifest["config"], manifest["motions_sha256"], len(dataset)),
@@ -62,7 +65,10 @@ class GeneratedSources:
         device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
         outputs = sorted(OUTPUTS & {*fields})
         config = make_config(config, {"clip.outputs": outputs, "device": device})
+        if may_be_empty(config.model_dump()):  # There is no pose to learn from an empty clip.
+            config = make_config(config, {"scene.people": [1, max(1, bounds(config.scene.people)[1])]})
         sampler = open_sampler(config, plugins=self.plugins)
+        config = sampler.config
 
         motions = sampler.library.sides["train"]
         ids = [motion.id for motion in motions]

@@ -9,10 +9,12 @@ from typing import Any
 import h5py
 import numpy as np
 
+from synth.clip_geometry import views_of_clip
 from synth.cluster import open_workers
-from synth.config import Config, make_config
+from synth.config import OUTPUTS, Config, make_config
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
 from synth.generation import Job, describe, make_clips, open_sampler
+from synth.sampling.rigs import view_configs
 from synth.workers import Machine
 from synth_core.clip import Clip
 from synth_core.devices import gpu_count
@@ -20,7 +22,6 @@ from synth_core.errors import SynthError
 from synth_core.formats.clip_files import clip_path, is_intact, read_clip
 from synth_core.progress import progress_bar
 from synth_motions.body import BodyModel, smpl_to_poses
-from synth_renderers.cameras import views_of_clip
 
 log = logging.getLogger("synth")
 
@@ -31,64 +32,73 @@ _TOLERANCE_M, _TOLERANCE_PX = 1e-4, 0.05
 def _events_agree(clip: Clip, path: Path) -> bool:
     x, y, t_us = (clip.events[name] for name in "xyt")
     with h5py.File(path) as file:
-        index = file["ms_to_idx"][()]
-    in_bounds = ((x >= 0) & (x < clip.width) & (y >= 0) & (y < clip.height)).all() and t_us.max(initial=0) <= clip.t_us[
-        -1
-    ]
-    return bool(
-        in_bounds
-        and (np.diff(t_us) >= 0).all()
-        and np.array_equal(index, np.searchsorted(t_us, 1000 * np.arange(len(index))))
-    )
+        ms_to_idx = file["ms_to_idx"][()]
+    in_image = ((x >= 0) & (x < clip.width) & (y >= 0) & (y < clip.height)).all()
+    in_order = (np.diff(t_us) >= 0).all() and t_us.max(initial=0) <= clip.t_us[-1]
+    is_indexed = np.array_equal(ms_to_idx, np.searchsorted(t_us, 1000 * np.arange(len(ms_to_idx))))
+    return bool(in_image and in_order and is_indexed)
+
+
+def _person_disagreement(clip: Clip, person: int, body: BodyModel | None) -> str:
+    names = "joints3d", "joints2d", "joints_visible", "betas", "pose", "transl"
+    joints3d, joints2d, visible, betas, pose, transl = (clip.of_person(person, name) for name in names)
+    views = views_of_clip(clip)
+    inside = views.in_image(joints3d)
+    if not np.allclose(views.to_pixels(joints3d)[inside], joints2d[inside], rtol=0, atol=_TOLERANCE_PX):
+        return "joints2d is not the projection of joints3d"
+    if body:
+        posed = views.to_camera(smpl_to_poses(body.shaped(betas), pose, transl).joints)
+        if not np.allclose(posed, joints3d, rtol=0, atol=_TOLERANCE_M):
+            return "joints3d is not what the body's parameters give"
+    is_damaged = any(clip.params.get("mask", {}).values())
+    owners = clip.instances if clip.instances is not None else None if is_damaged else clip.silhouette
+    if owners is not None:
+        frames, joints = np.nonzero(visible * inside)
+        x, y = joints2d[frames, joints].round().astype(int).clip(0, [clip.width - 1, clip.height - 1]).T
+        if (owners[frames, y, x] != person + 1).sum() > 1 + len(frames) // 100:  # Rounding may land beside the edge.
+            return "visible joints lie outside the silhouette"
+    return ""
 
 
 def _disagreement(clip: Clip, path: Path, config: Config, body: BodyModel | None) -> str:
-    shape = config.clip.frames, config.clip.height, config.clip.width
-    for name in ("gray", "silhouette", "flow", "depth", "parts", "events"):
+    for name in sorted(OUTPUTS):
         if config.clip.makes(name) == (clip[name] is None):
             return f"{name} is {'missing' if clip[name] is None else 'not in the config'}"
-    if (len(clip.t_us), clip.height, clip.width) != shape:
+    if (len(clip.t_us), clip.height, clip.width) != (config.clip.frames, config.clip.height, config.clip.width):
         return "its size is not the dataset's"
-    views = views_of_clip(clip)
-    inside = views.in_image(clip.joints3d)
-    if not np.allclose(views.to_pixels(clip.joints3d)[inside], clip.joints2d[inside], 0, _TOLERANCE_PX):
-        return "joints2d is not the projection of joints3d"
-    if body and not np.allclose(
-        views.to_camera(smpl_to_poses(body.shaped(clip.betas), clip.pose, clip.transl).joints),
-        clip.joints3d,
-        0,
-        _TOLERANCE_M,
-    ):
-        return "joints3d is not what the body's parameters give"
-    if clip.silhouette is not None and not any(clip.params["mask"].values() if "mask" in clip.params else ()):
-        frames, joints = np.nonzero(clip.joints_visible * inside)
-        x, y = clip.joints2d[frames, joints].round().astype(int).clip(0, [clip.width - 1, clip.height - 1]).T
-        if (clip.silhouette[frames, y, x] == 0).sum() > 1 + len(frames) // 100:  # Rounding may land beside the edge.
-            return "visible joints lie outside the silhouette"
+    for person in range(clip.people):
+        if problem := _person_disagreement(clip, person, body):
+            return problem
     if clip.flow is not None and not np.isfinite(clip.flow[:, ::4]).all():
         return "flow is not finite"
-    return (
-        ""
-        if clip.events is None or _events_agree(clip, path)
-        else "the events are out of order, of bounds, or of step with ms_to_idx"
-    )
+    if clip.events is not None and not _events_agree(clip, path):
+        return "the events are out of order, of bounds, or of step with ms_to_idx"
+    return ""
 
 
 def _checker(
     folder: Path, manifest: Manifest, body: BodyModel | None, device: str
 ) -> Callable[[list[Job]], dict[Job, str]]:
-    config, motions = make_config(manifest["config"]), {split: set(ids) for split, ids in manifest["motions"].items()}
+    configs = view_configs(make_config(manifest["config"]))
+    motions = {split: set(ids) for split, ids in manifest["motions"].items()}
 
-    def problem(job: Job) -> str:
-        path, place = clip_path(folder, *job), {"split": job[0], "index": job[1]}
+    def problem_of_view(job: Job, view: int) -> str:
+        path, place = clip_path(folder, *job, view), {"split": job[0], "index": job[1]}
         if not path.exists():
             return "missing"
         if not is_intact(path):
             return "cut off or changed: its checksum does not match"
         clip = read_clip(path)
-        if clip.params.get("clip", place) != place or clip.motion not in motions[job[0]]:
+        is_from_side = clip.motion in motions[job[0]] or not clip.people
+        if clip.params.get("clip", place) != place or clip.view != view or not is_from_side:
             return "it is another clip, copied here"
-        return _disagreement(clip, path, config, body)
+        return _disagreement(clip, path, configs[view], body)
+
+    def problem(job: Job) -> str:
+        for view in range(len(configs)):
+            if found := problem_of_view(job, view):
+                return f"view {view}: {found}" if view else found
+        return ""
 
     return lambda jobs: {job: problem(job) for job in jobs}
 

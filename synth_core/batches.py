@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from synth_core.clip import PATH_OF_FIELD, Clip
+from synth_core.clip import OTHERS_FIELDS, PATH_OF_FIELD, Clip
 
 _SAME_FOR_ALL = ("width", "height")
-_OF_ANY_LENGTH = ("events", "boxes")
+_OF_ANY_LENGTH = ("events", "boxes", *OTHERS_FIELDS)
 
 
 def collate_clips(clips: Sequence[Clip], **ignored: Any) -> Clip:

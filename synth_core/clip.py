@@ -44,6 +44,34 @@ class Clip:
     distortion: Buffer = _stored_at("camera/distortion")
     boxes: Buffer = _stored_at("scene/boxes")
     events: Events = _stored_at("events")
+    people: int = 1
+    view: int = 0
+    lens_model: str = "radtan"
+    instances: Buffer = _stored_at("instances")
+    landmarks3d: Buffer = _stored_at("landmarks3d")
+    landmarks2d: Buffer = _stored_at("landmarks2d")
+    landmarks_visible: Buffer = _stored_at("landmarks_visible")
+    person_box: Buffer = _stored_at("person_box")
+    dense_t_us: Buffer = _stored_at("dense/t_us")
+    dense_T_camera_world: Buffer = _stored_at("dense/T_camera_world")
+    dense_joints3d: Buffer = _stored_at("dense/joints3d")
+    dense_joints2d: Buffer = _stored_at("dense/joints2d")
+    dense_landmarks3d: Buffer = _stored_at("dense/landmarks3d")
+    dense_landmarks2d: Buffer = _stored_at("dense/landmarks2d")
+    others_betas: Buffer = _stored_at("others/body/betas")
+    others_pose: Buffer = _stored_at("others/body/pose")
+    others_transl: Buffer = _stored_at("others/body/transl")
+    others_joints3d: Buffer = _stored_at("others/joints3d")
+    others_joints2d: Buffer = _stored_at("others/joints2d")
+    others_joints_visible: Buffer = _stored_at("others/joints_visible")
+    others_landmarks3d: Buffer = _stored_at("others/landmarks3d")
+    others_landmarks2d: Buffer = _stored_at("others/landmarks2d")
+    others_landmarks_visible: Buffer = _stored_at("others/landmarks_visible")
+    others_person_box: Buffer = _stored_at("others/person_box")
+    others_dense_joints3d: Buffer = _stored_at("others/dense/joints3d")
+    others_dense_joints2d: Buffer = _stored_at("others/dense/joints2d")
+    others_dense_landmarks3d: Buffer = _stored_at("others/dense/landmarks3d")
+    others_dense_landmarks2d: Buffer = _stored_at("others/dense/landmarks2d")
 
     @property
     def is_batch(self) -> bool:
@@ -52,7 +80,15 @@ class Clip:
 
     def lens(self, frame: int) -> Lens:
         """The camera's lens in one frame."""
-        return Lens(to_numpy(self.K[frame]).astype(float), to_numpy(self.distortion[frame]).astype(float))
+        K, distortion = (to_numpy(values[frame]).astype(float) for values in (self.K, self.distortion))
+        return Lens(K, distortion, fisheye=self.lens_model == "equidistant")
+
+    def of_person(self, person: int, name: str) -> Buffer:
+        """One of the fields that every person has. Person 0 is the main one, and the others follow."""
+        if person == 0:
+            return self[name]
+        others = self[f"others_{name}"]
+        return None if others is None else others[person - 1]
 
     def to(self, device: Any) -> "Clip":
         """The same clip or batch as tensors on a torch device. With None, each stays where it is."""
@@ -80,4 +116,5 @@ class Clip:
 
 PATH_OF_FIELD = {item.name: item.metadata["path"] for item in fields(Clip) if item.metadata}
 FIELD_AT_PATH = {path: name for name, path in PATH_OF_FIELD.items()}
+OTHERS_FIELDS = [name for name in PATH_OF_FIELD if name.startswith("others_")]
 ATTRIBUTES = [item.name for item in fields(Clip) if not item.metadata]

@@ -29,6 +29,10 @@ class Draws:
         self._key = key
         self.record: dict[str, Any] = {}
 
+    def branch(self, *key: object) -> "Draws":
+        """An independent stream, with a record of its own."""
+        return Draws(*self._key, *key)
+
     def seed(self, name: str) -> int:
         """A 64-bit seed for this name."""
         return stable_hash(*self._key, name)

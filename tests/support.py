@@ -1,11 +1,13 @@
 """What several test files share: small configs, and files in other people's formats."""
 
+import contextlib
 import pickle
 import sys
 import types
 from pathlib import Path
 from unittest import mock
 
+import cv2
 import numpy as np
 import pytest
 import scipy.sparse
@@ -17,11 +19,27 @@ from synth.sampling.scenes import SceneSampler
 from synth_core.backend import CPU
 from synth_core.joints import PARENTS
 from synth_motions.body_files import load_body_model
+from synth_renderers.filming import open_renderer
+from synth_renderers.labels import Labels
+from synth_renderers.stage import Stage
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the real data in {SHARED} is absent")
 SMALL = {"clip.width": 64, "clip.height": 64, "clip.frames": 4, "workers": 1, "device": "cpu"}
+DAVIS = {
+    "clip.width": 346,
+    "clip.height": 260,
+    "camera.intrinsics": [281.3, 279.1, 165.2, 138.7],
+    "camera.distortion_coeffs": [-0.38, 0.17, 0.002, -0.001, -0.02],
+}
+FISHEYE = {
+    "clip.width": 320,
+    "clip.height": 240,
+    "camera.intrinsics": [150.0, 151.0, 163.0, 117.0],
+    "camera.distortion_coeffs": [-0.03, 0.01, -0.004, 0.0005],
+    "camera.model": "equidistant",
+}
 COMMAND = [sys.executable, "-m", "synth"]
 
 
@@ -33,12 +51,37 @@ def as_flags(config):
     ]
 
 
-def sample_of(config, index=0):
+def scene_of(config, index=0):
     return SceneSampler(make_config(config)).sample("train", index)
 
 
-def clip_of(config, index=0):
-    return make_clip(make_config(config), sample_of(config, index), CPU)
+def clip_of(config, index=0, view=0):
+    sampler = SceneSampler(make_config(config))
+    return make_clip(sampler.config, sampler.sample("train", index), CPU, view=view)
+
+
+def radiance_of(scene, t_s, renderer="native"):
+    with contextlib.closing(open_renderer(renderer, scene, scene.cameras[0], CPU)) as opened:
+        return opened.render(np.asarray(t_s))
+
+
+def labels_of(scene, t_s):
+    return Labels(Stage(scene, scene.cameras[0], CPU), np.asarray(t_s))
+
+
+def warp_errors(before, after, flow):
+    """How far `after` is from `before`, warped back by the flow and as it is."""
+    grid = np.dstack(np.meshgrid(np.arange(flow.shape[1]), np.arange(flow.shape[0]))).astype(np.float32)
+    warped = cv2.remap(after.astype(np.float32), grid + flow, None, cv2.INTER_CUBIC)
+    return np.abs(warped - before), np.abs(after.astype(float) - before)
+
+
+def opencv_pixels(points, clip, frame):
+    """Points of the camera's frame, through a clip's lens by OpenCV."""
+    points, K, coefficients = (values.astype(float) for values in (points, clip.K[frame], clip.distortion[frame]))
+    if clip.lens_model == "equidistant":
+        return cv2.fisheye.projectPoints(points[None], np.zeros(3), np.zeros(3), K, coefficients[:4])[0][0]
+    return cv2.projectPoints(points, np.zeros(3), np.zeros(3), K, coefficients)[0][:, 0]
 
 
 def clip_files(folder):

@@ -15,6 +15,18 @@ SHAPE_COMPONENTS = 10
 POSE_FEATURES = 207  # Pose blend shapes are linear in the 3x3 rotations of the 23 joints after the pelvis.
 
 
+def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Unit normals (V, 3) float32, each the mean of its faces' by area."""
+    a, b, c = vertices[faces].swapaxes(0, 1)
+    area_normals = np.cross(b - a, c - a)
+    vertex_of_corner = faces.ravel()
+    face_of_corner = np.arange(faces.size) // 3
+    faces_at_vertex = scipy.sparse.csr_array(
+        (np.ones(faces.size), (vertex_of_corner, face_of_corner)), shape=(len(vertices), len(faces))
+    )
+    return unit(faces_at_vertex @ area_normals).astype(np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class BodyModel:
     """A skinned mesh with a shape space, in SMPL's layout and rest pose."""
@@ -41,14 +53,7 @@ class BodyModel:
     @functools.cached_property
     def normals(self) -> np.ndarray:
         """Unit vertex normals (V, 3) of the mean shape, close enough for shading and for telling front from back."""
-        a, b, c = self.template[self.faces].swapaxes(0, 1)
-        area_normals = np.cross(b - a, c - a)
-        vertex_of_corner = self.faces.ravel()
-        face_of_corner = np.arange(self.faces.size) // 3
-        faces_at_vertex = scipy.sparse.csr_array(
-            (np.ones(self.faces.size), (vertex_of_corner, face_of_corner)), shape=(len(self.template), len(self.faces))
-        )
-        return unit(faces_at_vertex @ area_normals).astype(np.float32)
+        return vertex_normals(self.template, self.faces)
 
     def shaped(self, betas: np.ndarray) -> "Body":
         """The person with these shape coefficients (10,), at rest."""

@@ -48,7 +48,7 @@ def _mesh(vertices: np.ndarray, faces: np.ndarray, uv: np.ndarray, material: Any
 
 
 def _build(given: Any) -> Any:
-    """Returns the body."""
+    """Build the scene, and return the mesh that moves."""
     bpy.ops.wm.read_factory_settings(use_empty=True)
     scene, ambient = bpy.context.scene, float(given["ambient"])
     render, cycles = scene.render, scene.cycles
@@ -75,19 +75,30 @@ def _build(given: Any) -> Any:
         float(given["near_m"]),
         1000,
     )
-    body = _mesh(
-        given["body_vertices"], given["body_faces"], given["body_uv"], _material(given["body_albedo"], ambient)
+    cast = _mesh(
+        given["cast_vertices"], given["cast_faces"], given["cast_uv"], _material(given["cast_albedo"], ambient)
     )
-    body.data.shade_smooth()
-    return body
+    cast.data.shade_smooth()
+    return cast
 
 
-def _render(body: Any, given: Any, path: str) -> bytes:
+def _set_intrinsics(K: np.ndarray) -> None:
+    """Blender has one focal length, a pixel's aspect, and the centre's shift in image widths."""
+    render, lens = bpy.context.scene.render, bpy.context.scene.camera.data
+    (fx, _, cx), (_, fy, cy), _ = K.tolist()
+    width, height = render.resolution_x, render.resolution_y
+    lens.lens = fx * _SENSOR_MM / width
+    render.pixel_aspect_x, render.pixel_aspect_y = max(1, fy / fx), max(1, fx / fy)
+    lens.shift_x = ((width - 1) / 2 - cx) / width
+    lens.shift_y = (cy - (height - 1) / 2) * fx / fy / width
+
+
+def _render(cast: Any, given: Any, path: str) -> bytes:
     scene = bpy.context.scene
-    body.data.vertices.foreach_set("co", given["vertices"].ravel())
-    body.data.update()
+    cast.data.vertices.foreach_set("co", given["vertices"].ravel())
+    cast.data.update()
     scene.camera.matrix_world = given["pose"].T.tolist()
-    scene.camera.data.lens = float(given["focal_px"]) * _SENSOR_MM / scene.render.resolution_x
+    _set_intrinsics(given["K"])
     scene.render.filepath = path
     bpy.ops.render.render(write_still=True)
     image = bpy.data.images.load(path)
@@ -98,11 +109,11 @@ def _render(body: Any, given: Any, path: str) -> bytes:
 
 
 def main(connection: Connection, folder: str) -> None:
-    """Ends with an EOFError when the other side does."""
-    body = _build(np.load(io.BytesIO(connection.recv_bytes())))
+    """Answer each message with a frame. Ends with an EOFError when the other side does."""
+    cast = _build(np.load(io.BytesIO(connection.recv_bytes())))
     connection.send_bytes(b"")
     while True:
-        connection.send_bytes(_render(body, np.load(io.BytesIO(connection.recv_bytes())), f"{folder}/frame.exr"))
+        connection.send_bytes(_render(cast, np.load(io.BytesIO(connection.recv_bytes())), f"{folder}/frame.exr"))
 
 
 if __name__ == "__main__":

@@ -8,24 +8,25 @@ import numpy as np
 
 from synth_core.joints import JOINT
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
+from synth_renderers.looks import Outfit, Pattern
 from synth_renderers.patterns import fractal, paint
-from synth_renderers.scene import Outfit, Pattern
 
 BODY_TEXEL_M = 0.005
 _ROWS = 192
-_TURN_COLUMNS = 192
-_COLUMNS = 256  # The first columns repeat at the end, for faces that straddle the seam.
+_GIRTH_COLUMNS = 192
+TEXTURE_COLUMNS = 256  # The first columns repeat at the end, for faces that straddle the seam.
 _TORSO_GIRTH_M, _ARM_GIRTH_M, _LEG_GIRTH_M = 0.95, 0.3, 0.48
 _LIMBS = [
     [JOINT[f"{side}_{joint}"] for joint in joints]
     for joints in (("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"))
     for side in ("left", "right")
 ]
+OUTFIT_ROWS = (1 + len(_LIMBS)) * _ROWS
 
 
 @dataclass(frozen=True)
 class _Charts:
-    face_uv: np.ndarray  # (T, 2, 3): u of each corner, then v
+    face_uv: np.ndarray  # (T, 3, 2)
     # For each chart's rows. The torso's are 0 at the pelvis and 1 at the neck; a limb's are 0 at its root and 1 at
     # its wrist or ankle.
     along: np.ndarray  # (5, rows)
@@ -37,7 +38,7 @@ def _unroll(model: BodyModel) -> _Charts:
     body = model.shaped(np.zeros(SHAPE_COMPONENTS))
     limb_weights = np.stack([model.weights[:, joints].sum(1) for joints in _LIMBS], 1)[model.faces].mean(1)
     chart_of_face = np.where(limb_weights.max(1) > 0.5, 1 + limb_weights.argmax(1), 0)
-    face_uv = np.zeros((len(model.faces), 2, 3), np.float32)
+    face_uv = np.zeros((len(model.faces), 3, 2), np.float32)
     along, lengths_m = [], []
     for chart, (start, end) in enumerate([(JOINT["pelvis"], JOINT["neck"]), *((j[0], j[2]) for j in _LIMBS)]):
         axis = body.joints[end] - body.joints[start]
@@ -45,17 +46,18 @@ def _unroll(model: BodyModel) -> _Charts:
         corners = body.vertices[model.faces[chart_of_face == chart]] - body.joints[start]
         position = corners @ axis / (axis @ axis)
         corners = corners - position[..., None] * axis
-        turn = np.arctan2(corners @ sideways, corners[..., 2]) / (2 * np.pi) + 0.5  # The front is at a half.
-        turn += (np.ptp(turn, axis=1, keepdims=True) > 0.5) & (turn < 0.5)
+        around = np.arctan2(corners @ sideways, corners[..., 2]) / (2 * np.pi) + 0.5  # The front is at a half.
+        around += (np.ptp(around, axis=1, keepdims=True) > 0.5) & (around < 0.5)
         low, high = position.min(initial=0) - 0.04, position.max(initial=1) + 0.04
         v = (chart + (position - low) / (high - low)) / (1 + len(_LIMBS))
-        face_uv[chart_of_face == chart] = np.stack([turn * _TURN_COLUMNS / _COLUMNS, v], 1)
+        face_uv[chart_of_face == chart] = np.stack([around * _GIRTH_COLUMNS / TEXTURE_COLUMNS, v], 2)
         along.append(low + (high - low) * (np.arange(_ROWS, dtype=np.float32) + 0.5) / _ROWS)
         lengths_m.append((high - low) * np.linalg.norm(axis))
     return _Charts(face_uv, np.array(along, np.float32), np.array(lengths_m))
 
 
 def body_uv(model: BodyModel) -> np.ndarray:
+    """(T, 3, 2): where each corner of each face lies in the outfit's texture."""
     return _unroll(model).face_uv
 
 
@@ -63,17 +65,17 @@ def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
     """The albedo of the whole body."""
     charts = _unroll(model)
     rng = np.random.default_rng(outfit.seed)
-    off_front = np.abs((np.arange(_TURN_COLUMNS, dtype=np.float32) + 0.5) / _TURN_COLUMNS - 0.5)  # 0.5 at the back
+    off_front = np.abs((np.arange(_GIRTH_COLUMNS, dtype=np.float32) + 0.5) / _GIRTH_COLUMNS - 0.5)  # 0.5 at the back
     creases = np.abs(fractal(rng, 5, 14)) - 0.8
-    grain = fractal(rng)[:_ROWS, :_TURN_COLUMNS]
+    grain = fractal(rng)[:_ROWS, :_GIRTH_COLUMNS]
     skin = outfit.skin * (1 + 0.04 * grain)
 
     def cloth(pattern: Pattern, chart: int, girth_m: float) -> np.ndarray:
         # Folds hang down the torso and ring the limbs.
         rows, columns = (90, 250) if chart == 0 else (220, 50)
         folds = np.roll(creases, rng.integers(256, size=2), (0, 1))[:rows, :columns]
-        albedo = paint(pattern, (girth_m, charts.lengths_m[chart]), (_TURN_COLUMNS, _ROWS))
-        return albedo * np.exp(outfit.folds * cv2.resize(folds, (_TURN_COLUMNS, _ROWS)))
+        albedo = paint(pattern, (girth_m, charts.lengths_m[chart]), (_GIRTH_COLUMNS, _ROWS))
+        return albedo * np.exp(outfit.folds * cv2.resize(folds, (_GIRTH_COLUMNS, _ROWS)))
 
     up = charts.along[0][:, None]
     hem = rng.uniform(0.0, 0.2)
@@ -89,7 +91,7 @@ def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
     hairline = np.interp(
         off_front, [0.12, 0.2, 0.32], [1.35, 1.26 - 0.2 * outfit.hair_length, 1.15 - 0.3 * outfit.hair_length]
     )
-    hair = outfit.hair * np.exp(0.3 * cv2.resize(grain[:24], (_TURN_COLUMNS, _ROWS)))
+    hair = outfit.hair * np.exp(0.3 * cv2.resize(grain[:24], (_GIRTH_COLUMNS, _ROWS)))
     painted = [np.where(up + 0.01 * grain > hairline, hair, torso * (1 - 0.55 * brows - 0.35 * mouth))]
     for chart in (1, 2):
         out = charts.along[chart][:, None] + 0.004 * grain
@@ -99,4 +101,4 @@ def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
         leg = np.where(down < outfit.trouser, cloth(outfit.bottom, chart, _LEG_GIRTH_M), skin)
         painted.append(np.where(down > 0.97, outfit.shoes * np.exp(0.15 * grain), leg))
     texture = np.vstack(painted).astype(np.float32).clip(0.01, 0.95)
-    return np.hstack([texture, texture[:, : _COLUMNS - _TURN_COLUMNS]])
+    return np.hstack([texture, texture[:, : TEXTURE_COLUMNS - _GIRTH_COLUMNS]])

@@ -1,78 +1,115 @@
 """Labels from geometry alone, whichever renderer makes the frames."""
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 
-from synth_core.backend import Backend, Buffer, to_numpy
-from synth_core.joints import JOINT, PARENTS
-from synth_motions.body import Body, Poses
-from synth_renderers.cameras import Views
+from synth_core.backend import Buffer, to_numpy
 from synth_renderers.kernels import cpu
-from synth_renderers.kernels.labels import Flow, Geometry
-from synth_renderers.stage import Stage, frames_last, lens_of, run_kernels
+from synth_renderers.kernels.labels import Flow, Geometry, Hits, Probes
+from synth_renderers.kernels.optics import NEAR_M
+from synth_renderers.stage import Stage, frames_last, run_kernels
 
-_TORSO = [JOINT[n] for n in JOINT if n.endswith(("pelvis", "hip", "collar", "neck")) or n.startswith("spine")]
 
+class Probed(NamedTuple):
+    """What is at some pixels (F, Q) of each frame."""
 
-def _covering_parts() -> np.ndarray:
-    """(24, 25): the values of `parts` that count as a joint's own skin."""
-    own = np.eye(len(PARENTS), dtype=bool)
-    own[np.arange(1, len(PARENTS)), PARENTS[1:]] = own[PARENTS[1:], np.arange(1, len(PARENTS))] = True
-    own[np.ix_(_TORSO, _TORSO)] = True
-    return np.pad(own, ((0, 0), (1, 0)))
+    depth_m: np.ndarray
+    parts: np.ndarray
+    instances: np.ndarray
 
 
 class Labels:
-    """What is at the centre of each pixel, in each of the given frames."""
+    """What is at the centre of each pixel, at some moments. Images are worked out when first asked for."""
 
-    def __init__(self, body: Body, boxes: np.ndarray, poses: Poses, views: Views, backend: Backend) -> None:
-        stage = Stage(body, boxes, backend)
-        self._backend, self._poses, self._views = backend, poses, views
-        shape = len(poses.joints), views.height, views.width
+    def __init__(self, stage: Stage, t_s: np.ndarray) -> None:
+        self._stage, self._backend = stage, stage.backend
+        self.views, self.poses = stage.camera.views(t_s), stage.cast.poses(t_s)
+        self._shape = len(t_s), self.views.height, self.views.width
+        self._triangles = len(t_s) * stage.corners.shape[1]
         self._geometry = Geometry(
-            boxes=stage.view_boxes(views, margin_px=max(shape[1:]) / 4 if views.bend else 0),
-            lens=lens_of(views),
-            vertices=stage.project_body(poses, views),
-            corners=stage.model["corners"],
-            vertex_parts=stage.model["parts"],
-            keys=backend.zeros(shape, np.int64),
-            w=backend.empty(shape, np.float32),
-            parts=backend.zeros(shape, np.uint8),
+            boxes=stage.view_boxes(self.views),
+            lens=stage.lens,
+            rows=self.views.height,
+            columns=self.views.width,
+            vertices=stage.project_vertices(self.poses, self.views),
+            corners=stage.corners,
+            vertex_parts=self._backend.put(stage.cast.parts),
+            vertex_instances=self._backend.put(stage.cast.instances),
         )
-        triangles = shape[0] * len(body.model.faces)
-        run_kernels(backend, self._geometry, cpu.label, draw_centres=triangles, label=int(np.prod(shape)))
+
+    def _blank_hits(self, shape: tuple[int, ...]) -> Hits:
+        zeros = self._backend.zeros
+        w = self._backend.empty(shape, np.float32)
+        return Hits(self._geometry, zeros(shape, np.int64), w, zeros(shape, np.uint8), zeros(shape, np.uint8))
+
+    @functools.cached_property
+    def _images(self) -> Hits:
+        hits = self._blank_hits(self._shape)
+        run_kernels(self._backend, hits, cpu.label, draw_centres=self._triangles, label=int(np.prod(self._shape)))
+        return hits
+
+    def _where_lit(self, images: Buffer) -> Buffer:
+        return images if self._stage.lit is None else images * self._stage.lit
 
     @property
     def parts(self) -> Buffer:
-        return self._geometry.parts
+        """On every person, 1 + the joint that moves that skin most."""
+        return self._where_lit(self._images.parts)
+
+    @property
+    def instances(self) -> Buffer:
+        """0 for the place, 1 for the main person, and 2 and up for the others."""
+        return self._where_lit(self._images.instances)
 
     @property
     def silhouette(self) -> Buffer:
-        return self._backend.cast(self.parts > 0, np.uint8)
+        """1 on the main person."""
+        return self._backend.cast(self.instances == 1, np.uint8)
 
     @property
     def depth(self) -> Buffer:
-        """z, in metres."""
-        return 1 / self._geometry.w
+        """z, in metres; 0 at a pixel that sees no ray."""
+        return self._where_lit(1 / self._images.w)
 
-    @property
-    def joints_visible(self) -> np.ndarray:
-        """(F, 24): the joint is in the image, and its pixel shows its own part or a neighbour."""
-        joints = self._views.to_camera(self._poses.joints)
-        inside = self._views.in_image(joints)
-        x, y = np.where(inside[..., None], np.round(self._views.to_pixels(joints)), 0).astype(int).transpose(2, 0, 1)
-        shown = to_numpy(
-            self.parts[tuple(map(self._backend.put, np.broadcast_arrays(np.arange(len(x))[:, None], y, x)))]
-        )
-        return (inside & _covering_parts()[np.arange(len(PARENTS)), shown]).astype(np.uint8)
+    def probe(self, pixels: np.ndarray) -> Probed:
+        """What the images would show at whole pixels (F, Q, 2) inside them. It does not need the images."""
+        frames, count, _ = pixels.shape
+        if "_images" in vars(self):
+            places = np.broadcast_arrays(np.arange(frames)[:, None], pixels[..., 1], pixels[..., 0])
+            index, hits = tuple(map(self._backend.put, places)), self._images
+            return Probed(1 / to_numpy(hits.w[index]), to_numpy(hits.parts[index]), to_numpy(hits.instances[index]))
+        job = Probes(self._blank_hits((frames, 1, count)), self._backend.put(pixels.astype(np.int32)))
+        run_kernels(self._backend, job, cpu.probe, draw_probes=self._triangles, label_probes=frames * count)
+        w, parts, instances = (to_numpy(values)[:, 0] for values in (job.hits.w, job.hits.parts, job.hits.instances))
+        return Probed(1 / w, parts, instances)
+
+    def person_boxes(self) -> np.ndarray:
+        """(P, F, 4): left, top, right and bottom of each person's surface that is in view, hidden or not; else NaN."""
+        frames, height, width = self._shape
+        x, y, w, _ = np.moveaxis(to_numpy(self._geometry.vertices)[:frames].reshape(frames, -1, 4), -1, 0)
+        first_vertices = self._stage.cast.first_vertices[: len(self.poses.people) + 1]
+        boxes = np.full((len(self.poses.people), frames, 4), np.nan, np.float32)
+        for box, first, last in zip(boxes, first_vertices, first_vertices[1:]):
+            xs, ys, ws = (np.ascontiguousarray(values[:, first:last]) for values in (x, y, w))
+            in_view = (
+                (xs > -0.5) & (xs < width - 0.5) & (ys > -0.5) & (ys < height - 0.5) & (ws > 0) & (ws < 1 / NEAR_M)
+            )
+            lows = [values.min(1, where=in_view, initial=np.inf) for values in (xs, ys)]
+            highs = [values.max(1, where=in_view, initial=-np.inf) for values in (xs, ys)]
+            box[in_view.any(1)] = np.column_stack([*lows, *highs])[in_view.any(1)]
+        return boxes
 
     def flow(self, pairs: np.ndarray) -> tuple[Buffer, Buffer]:
         """For (P, 2) pairs of frames: flow (P, H, W, 2) float32 on the first one's grid, and where it stays visible."""
-        backend, views = self._backend, self._views
+        backend, views = self._backend, self.views
         rows, columns, count = views.height, views.width, len(pairs)
-        to_pixels = np.concatenate([views.projections, views.T_camera_world[:, 3:]], 1)
-        motions = to_pixels[pairs[:, 1]] @ np.linalg.inv(to_pixels[pairs[:, 0]])
+        pixels_from_world = np.concatenate([views.projections, views.T_camera_world[:, 3:]], 1)
+        motions = pixels_from_world[pairs[:, 1]] @ np.linalg.inv(pixels_from_world[pairs[:, 0]])
+        lit = self._stage.lit
         job = Flow(
-            geometry=self._geometry,
+            hits=self._images,
             pairs=backend.put(pairs.astype(np.int32)),
             motions=backend.put(frames_last(motions[:, :3])),
             targets=backend.empty((count, 3, rows * columns), np.float32),
@@ -81,6 +118,8 @@ class Labels:
             next_landed=backend.empty((count, rows * columns), np.int32),
             flow=backend.empty((count, rows * columns, 2), np.float32),
         )
-        triangles = count * self._geometry.corners.shape[1]
-        run_kernels(backend, job, cpu.flow, follow=count * rows * columns, hide_behind_body=triangles)
-        return job.flow.reshape(count, rows, columns, 2), backend.cast(job.seen, np.uint8).reshape(count, rows, columns)
+        triangles = count * self._stage.corners.shape[1]
+        run_kernels(backend, job, cpu.flow, follow=count * rows * columns, hide_behind_faces=triangles)
+        flow = job.flow.reshape(count, rows, columns, 2)
+        valid = backend.cast(job.seen, np.uint8).reshape(count, rows, columns)
+        return (flow, valid) if lit is None else (flow * lit[..., None], valid * lit)

@@ -9,7 +9,7 @@ import scipy.fft
 
 from synth_core.color import srgb_to_linear
 from synth_core.formats.images import read_gray_image
-from synth_renderers.scene import Pattern
+from synth_renderers.looks import Pattern
 
 _TILE = 256
 _STEPS = (np.arange(_TILE, dtype=np.float32) + 0.5) / _TILE
@@ -135,8 +135,8 @@ def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int,
     size = np.minimum(np.ceil(tile_m / texel_m.max()), tile.shape[::-1]).astype(int)
     tile = cv2.resize(tile, size.tolist(), interpolation=cv2.INTER_AREA)
     angle = 0.0 if is_image else rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    to_tile = np.c_[(size / tile_m)[:, None] * turn * texel_m, rng.random(2) * size]
+    rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    to_tile = np.c_[(size / tile_m)[:, None] * rotation * texel_m, rng.random(2) * size]
     albedo = cv2.warpAffine(
         tile, to_tile, size_texels, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_WRAP
     )

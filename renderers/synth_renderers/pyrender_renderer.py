@@ -9,11 +9,10 @@ import numpy as np
 
 from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
-from synth_motions.body import Poses
 from synth_motions.rotations import unit
-from synth_renderers.cameras import Views
+from synth_renderers.cameras import Camera
 from synth_renderers.kernels.optics import NEAR_M
-from synth_renderers.meshes import QUAD_FACES, QUAD_UV, Meshes, opengl_poses
+from synth_renderers.meshes import QUAD_FACES, QUAD_UV, Triangles, opengl_poses
 from synth_renderers.scene import Scene
 
 _HEADROOM = 2.0  # Its output ends at 1, so the scene is lit this many times too dimly.
@@ -23,6 +22,7 @@ _FAR_M = 1000.0
 
 @functools.cache
 def import_pyrender() -> Any:
+    """The pyrender module, once it is known to work with no screen."""
     os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     os.environ.setdefault("EGL_PLATFORM", "surfaceless")
     try:
@@ -41,24 +41,28 @@ def import_pyrender() -> Any:
 
 
 class PyrenderRenderer:
-    def __init__(self, scene: Scene) -> None:
+    """Films a scene with a pinhole camera."""
+
+    def __init__(self, scene: Scene, camera: Camera) -> None:
         self._gl = gl = import_pyrender()
-        self._meshes = meshes = Meshes(scene)
-        lighting = scene.looks.lighting
+        self._triangles = triangles = Triangles(scene)
+        self._source = camera
+        self._lighting = lighting = scene.lighting
         self._scene = gl.Scene(bg_color=[0, 0, 0, 1], ambient_light=np.full(3, 0.85 * lighting.ambient / _HEADROOM))
         for *place, strength in lighting.lamps:
             self._scene.add_node(
                 gl.Node(light=gl.PointLight(intensity=np.pi * strength / _HEADROOM), translation=place)
             )
-        for corners, albedo in zip(meshes.quads, meshes.quad_albedos):
+        for corners, albedo in zip(triangles.quads, triangles.quad_albedos):
             normal = unit(np.cross(corners[1] - corners[0], corners[3] - corners[0]))
             self._scene.add(self._mesh(corners, np.tile(normal, (4, 1)), QUAD_UV, QUAD_FACES, self._material(albedo)))
         # OpenGL gives a vertex one uv, so those on seams are doubled.
-        unique, faces = np.unique(np.c_[meshes.body_faces.ravel(), meshes.corner_uv], axis=0, return_inverse=True)
+        unique, faces = np.unique(
+            np.c_[triangles.faces.ravel(), triangles.uv.reshape(-1, 2)], axis=0, return_inverse=True
+        )
         self._copies, self._uv, self._faces = unique[:, 0].astype(int), unique[:, 1:], faces.reshape(-1, 3)
-        self._skin = self._material(meshes.body_albedo)
+        self._skin = self._material(triangles.albedo)
         self._camera = self._scene.add(gl.IntrinsicsCamera(1, 1, 0, 0, NEAR_M, _FAR_M))
-        camera = scene.camera.pinhole()
         self._renderer = gl.OffscreenRenderer(camera.width, camera.height)
 
     def _material(self, albedo: np.ndarray) -> Any:
@@ -72,19 +76,20 @@ class PyrenderRenderer:
     def _mesh(self, points: np.ndarray, normals: np.ndarray, uv: np.ndarray, faces: np.ndarray, material: Any) -> Any:
         return self._gl.Mesh([self._gl.Primitive(points, normals, texcoord_0=uv, indices=faces, material=material)])
 
-    def render(self, poses: Poses, views: Views, gains: np.ndarray) -> np.ndarray:
-        frames, lens = np.empty((len(gains), views.height, views.width), np.float32), self._camera.camera
-        for frame, points, normals, K, pose in zip(
-            frames, *self._meshes.skin(poses, views), views.K, opengl_poses(views)
-        ):
-            lens.fx, lens.fy, lens.cx, lens.cy = K[0, 0], K[1, 1], K[0, 2] + 0.5, K[1, 2] + 0.5
+    def render(self, t_s: np.ndarray) -> np.ndarray:
+        """Linear radiance (N, H, W) at these moments."""
+        views, intrinsics = self._source.views(t_s), self._camera.camera
+        frames = np.empty((len(t_s), views.height, views.width), np.float32)
+        for frame, points, normals, K, pose in zip(frames, *self._triangles.posed(t_s), views.K, opengl_poses(views)):
+            intrinsics.fx, intrinsics.fy = K[0, 0], K[1, 1]
+            intrinsics.cx, intrinsics.cy = K[:2, 2] + 0.5  # OpenGL counts from a pixel's corner.
             self._scene.set_pose(self._camera, pose)
-            body = self._scene.add(
-                self._mesh(points[self._copies], normals[self._copies], self._uv, self._faces, self._skin)
-            )
+            mesh = self._mesh(points[self._copies], normals[self._copies], self._uv, self._faces, self._skin)
+            node = self._scene.add(mesh)
             frame[:] = _RADIANCE_OF_CODE[self._renderer.render(self._scene)[0][..., 0]]
-            self._scene.remove_node(body)
-        return frames * gains[:, None, None].astype(np.float32)
+            self._scene.remove_node(node)
+        return frames * self._lighting.gain(t_s)[:, None, None]
 
     def close(self) -> None:
+        """Free the OpenGL context."""
         self._renderer.delete()

@@ -1,90 +1,81 @@
-"""A complete description of one clip. The world is Y-up, in metres, with the floor at y = 0."""
+"""A complete description of one clip, as plain data. The world is Y-up, in metres, with the floor at y = 0."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from synth_motions.retarget import Performance
+from synth_motions.animation import Animation
+from synth_motions.body import SHAPE_COMPONENTS, Body, Poses, smpl_to_poses
+from synth_motions.body_files import load_body_model
+from synth_renderers.boxes import Box, box_table
 from synth_renderers.cameras import Camera
-
-# Each face of the cube from -1 to 1: a corner and two edges, with u x v pointing out. The bottom comes first.
-_CUBE_FACES = np.array([
-    [[-1, -1, -1], [2, 0, 0], [0, 0, 2]], [[-1, 1, 1], [2, 0, 0], [0, 0, -2]],
-    [[1, 1, 1], [-2, 0, 0], [0, -2, 0]], [[-1, 1, -1], [2, 0, 0], [0, -2, 0]],
-    [[1, 1, -1], [0, 0, 2], [0, -2, 0]], [[-1, 1, 1], [0, 0, -2], [0, -2, 0]],
-], float)  # fmt: skip
+from synth_renderers.looks import Lighting, Outfit, Pattern
+from synth_renderers.trajectory import Trajectory
 
 
-@dataclass(frozen=True)
-class Pattern:
-    """A gray texture. `seed` settles every detail that is not named here."""
-
-    kind: str
-    seed: int
-    albedo: float
-    contrast: float  # about the standard deviation of the log albedo
-    tile_m: float
-    image: str = ""  # the file, for kind "image"
-    patches: tuple[tuple[tuple[float, float, float, float], "Pattern"], ...] = ()  # u, v, width, height in 0..1
+def label_times_us(frames: int, fps: float) -> np.ndarray:
+    """The times of so many label frames, from 0, in whole microseconds."""
+    return np.round(np.arange(frames) * 1e6 / fps).astype(np.int64)
 
 
-@dataclass(frozen=True)
-class Outfit:
-    seed: int
-    skin: float  # albedos
-    hair: float
-    shoes: float
-    top: Pattern
-    bottom: Pattern
-    inner: Pattern | None  # shows where the top is open
-    sleeve: float  # share of the arm that is covered
-    trouser: float
-    hair_length: float
-    folds: float
+@dataclass(frozen=True, eq=False)
+class Person:
+    """A body, its motion and its looks."""
+
+    body: Body
+    animation: Animation
+    outfit: Outfit = Outfit()
+
+    @staticmethod
+    def from_smpl(
+        pose: Any, transl: Any, fps: float = 30.0, betas: Any = (0,) * SHAPE_COMPONENTS, body_model: str | None = None
+    ) -> "Person":
+        """A person from SMPL's `pose` (N, 24, 3) and `transl` (N, 3) in the world. With one frame, they stand still."""
+        body = load_body_model(body_model).shaped(np.asarray(betas))
+        poses = smpl_to_poses(body, np.reshape(pose, (-1, 24, 3)), np.reshape(transl, (-1, 3)))
+        return Person(body, Animation.from_poses(np.arange(len(poses.joints)) / fps, poses))
+
+    def poses(self, t_s: np.ndarray) -> Poses:
+        """Their `rotations` (N, 24, 3, 3) and `joints` (N, 24, 3) in the world, at these moments."""
+        return self.animation.poses(self.body, t_s)
+
+    def moved(self, x_m: float = 0.0, z_m: float = 0.0, heading_deg: float = 0.0) -> "Person":
+        """The same person, turned about the vertical through the origin, and then shifted along the floor."""
+        return replace(self, animation=self.animation.moved(np.array([x_m, 0, z_m]), heading_deg))
 
 
-@dataclass(frozen=True)
-class Lighting:
-    ambient: float
-    lamps: np.ndarray  # (L, 4): position, and strength at one metre. The first casts the shadow.
-    brightness: float
-    shadow_depth: float
-    flicker_depth: float
-    flicker_hz: float
-    flicker_phase: float
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A rigid object of any shape, which may move."""
+
+    vertices: np.ndarray
+    """(V, 3), in metres, in its own frame."""
+    faces: np.ndarray
+    """(T, 3), counter-clockwise from the side that is seen."""
+    pattern: Pattern = Pattern(tile_m=0.8)
+    trajectory: Trajectory = field(default_factory=lambda: Trajectory.from_matrices(np.eye(4)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """All that one clip shows. Change one with `dataclasses.replace`, and film it with `synth.render`."""
+
+    people: Sequence[Person]
+    """The first is the main person. All share one body model."""
+    cameras: Sequence[Camera]
+    room: Box = Box((0, 2, 0), (14, 4, 14))
+    """Seen from inside. Its bottom is the floor, at y = 0."""
+    props: Sequence[Box] = ()
+    meshes: Sequence[Mesh] = ()
+    lighting: Lighting = field(default_factory=Lighting)
+    t_us: np.ndarray = field(default_factory=lambda: label_times_us(17, 15))
+    """The label times, evenly spaced from 0."""
+    params: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Every value that was drawn to make it, by aspect."""
 
     @property
-    def table(self) -> np.ndarray:
-        return np.vstack([[0, 0, 0, self.ambient], self.lamps]).astype(np.float32)
-
-    def gain(self, t_s: np.ndarray) -> np.ndarray:
-        return self.brightness * (
-            1 + self.flicker_depth * np.cos(2 * np.pi * self.flicker_hz * t_s + self.flicker_phase)
-        )
-
-
-@dataclass(frozen=True)
-class Looks:
-    surfaces: list[Pattern]  # one for each face of each box
-    outfit: Outfit
-    lighting: Lighting
-
-
-@dataclass(frozen=True)
-class Scene:
-    performance: Performance
-    camera: Camera
-    boxes: np.ndarray  # (B, 7) float32: centre, half size, and turn about y. The first is the room.
-    looks: Looks
-    aperture: float = 1.0  # the width of a pixel's sensitive area, in pixels
-
-
-def box_rectangles(boxes: np.ndarray) -> np.ndarray:
-    """(6 B, 3, 3): each face's corner and two edges, whose cross product points to the side that is seen."""
-    cos, sin, zero = np.cos(boxes[:, 6]), np.sin(boxes[:, 6]), np.zeros(len(boxes))
-    turn = np.stack([cos, zero, -sin, zero, zero + 1, zero, sin, zero, cos], 1).reshape(-1, 1, 3, 3)
-    rectangles = (_CUBE_FACES * boxes[:, None, None, 3:6]) @ turn
-    rectangles[:, :, 0] += boxes[:, None, :3]
-    rectangles[0, :, 0] += rectangles[0, :, 1]  # The room is seen from inside.
-    rectangles[0, :, 1] *= -1
-    return rectangles.reshape(-1, 3, 3)
+    def boxes(self) -> np.ndarray:
+        """The room and then the props, as the table (B, 7) that a clip stores."""
+        return box_table([self.room, *self.props])

@@ -1,24 +1,29 @@
-"""A body and boxes on a backend, and their projection into any views: what rendering and labelling share."""
+"""A scene on a backend, and its projection into any views: what rendering and labelling share."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import float32 as f32
 
 from synth_core.backend import Backend, Buffer
 from synth_core.lanes import LANES
-from synth_motions.body import POSE_FEATURES, Body, BodyModel, Poses
-from synth_renderers.cameras import Views
-from synth_renderers.kernels import cpu
-from synth_renderers.kernels.boxes import FACES, VIEW_SIZE, BoxViews
+from synth_motions.body import POSE_FEATURES, BodyModel
+from synth_renderers.boxes import box_rectangles
+from synth_renderers.cameras import Camera, Views
+from synth_renderers.cast import Cast, CastPoses
+from synth_renderers.kernels import cpu, lens
+from synth_renderers.kernels.boxes import EXTENT_SIZE, FACES, VIEW_SIZE, BoxViews
 from synth_renderers.kernels.mesh import Skinning
-from synth_renderers.kernels.optics import Lens
-from synth_renderers.scene import box_rectangles
+from synth_renderers.lens_tables import lens_table
+from synth_renderers.scene import Scene
+
+_WIDEST_MARGIN_PX = 32.0
 
 
 def run_kernels(backend: Backend, job: Any, on_cpu: Callable[[Any], None], **items_by_gpu_kernel: int) -> None:
-    """One CPU loop, or the CUDA kernels that do the same work, in order."""
+    """Run one CPU loop, or in order the CUDA kernels that do the same work."""
     if backend.name == "cpu":
         on_cpu(job)
         return
@@ -29,77 +34,95 @@ def run_kernels(backend: Backend, job: Any, on_cpu: Callable[[Any], None], **ite
         launch(getattr(gpu, name), items, job)
 
 
-def frames_last(matrices: np.ndarray) -> np.ndarray:
-    """(N, ..., 3, 4) to (... * 12, N), as the `affine` rule reads it."""
-    return np.ascontiguousarray(matrices.swapaxes(-1, -2).reshape(len(matrices), -1).T, np.float32)
+def frames_last(matrices: np.ndarray, frames: int | None = None) -> np.ndarray:
+    """Matrices (N, ..., 3, 4) as the `affine` rule reads them, (... * 12, N). The last is repeated up to `frames`."""
+    columns = matrices.mT.reshape(len(matrices), -1).astype(np.float32)
+    return np.ascontiguousarray(_padded(columns.T, frames or len(matrices)))
 
 
-def lens_of(views: Views) -> Lens:
-    return Lens(*np.float32([(views.width - 1) / 2, (views.height - 1) / 2, views.bend]))  # type: ignore[misc,arg-type]
+def _padded(array: np.ndarray, frames: int) -> np.ndarray:
+    return array[:, np.arange(frames).clip(max=array.shape[1] - 1)]
 
 
-@functools.lru_cache(maxsize=4)
-def _model_buffers(model: BodyModel, backend: Backend) -> dict[str, Buffer]:
-    """What every person of one model shares."""
-    joints = np.argsort(-np.abs(model.weights), axis=1)[:, : np.count_nonzero(model.weights, axis=1).max()]
-    directions = np.zeros((0, POSE_FEATURES), np.float32) if model.pose_directions is None else model.pose_directions
-    arrays = {
-        "joints": joints.astype(np.int32),
-        "weights": np.take_along_axis(model.weights, joints, 1),
-        "normals": model.normals,
-        "pose_directions": directions.reshape(-1, POSE_FEATURES),
-        "corners": np.pad(model.faces, ((0, -len(model.faces) % LANES), (0, 0))).T,
-        "parts": model.parts.astype(np.uint8),
-    }
-    return {name: backend.put(array) for name, array in arrays.items()}
+@functools.lru_cache(maxsize=2)
+def _pose_directions(model: BodyModel, backend: Backend) -> Buffer:
+    return None if model.pose_directions is None else backend.put(model.pose_directions.reshape(-1, POSE_FEATURES))
 
 
 class Stage:
-    def __init__(self, body: Body, boxes: np.ndarray, backend: Backend, lights: np.ndarray | None = None) -> None:
-        self.backend = backend
-        self.body = body
-        self.model = _model_buffers(body.model, backend)
-        self._boxes = boxes
-        self._rest = backend.put(body.vertices)
-        self._rectangles = backend.put(box_rectangles(boxes).reshape(-1, 3).astype(np.float32))
-        self._lights = backend.put(np.zeros((1, 4), np.float32) if lights is None else lights)
+    """A scene's geometry, as one camera's lens sees it."""
 
-    def skinning(self, poses: Poses, views: Views) -> Skinning:
-        frames = np.arange(-(-len(poses.joints) // LANES) * LANES).clip(max=len(poses.joints) - 1)
-        poses, backend, model = poses[frames], self.backend, self.model
-        shifts = poses.joints[..., None] - poses.rotations @ self.body.joints[..., None]
-        pose_offsets = backend.empty((0, len(frames)), np.float32)
-        if len(model["pose_directions"]):
-            features = (poses.local_rotations() - np.eye(3)).reshape(len(frames), -1).T.astype(np.float32)
-            pose_offsets = model["pose_directions"] @ backend.put(features)
+    def __init__(self, scene: Scene, camera: Camera, backend: Backend) -> None:
+        self.scene, self.camera, self.backend = scene, camera, backend
+        self.cast, self.boxes = Cast(scene), scene.boxes
+        self.corners = backend.put(self.cast.corners)
+        self._skin = {name: backend.put(getattr(self.cast, name)) for name in ("rest", "normals", "bones", "weights")}
+        self._rectangles = backend.put(box_rectangles(self.boxes).reshape(-1, 3).astype(np.float32))
+        self._lights = backend.put(scene.lighting.table)
+
+        self.lit: Buffer = None  # (H, W) uint8, if some pixels see no ray
+        self._bounds_px = (0.0, camera.width - 1.0, 0.0, camera.height - 1.0)
+        self._margin_px = 1.0
+        pinhole_pixels = np.zeros((0, 0), np.float32)
+        if not camera.lens.is_pinhole:
+            table = lens_table(camera.lens, camera.width, camera.height)
+            pinhole_pixels = table.pinhole_pixels.reshape(camera.height, -1)
+            self.lit = None if table.lit.all() else backend.put(table.lit.astype(np.uint8))
+            self._bounds_px = table.bounds_px
+            self._margin_px = float(np.clip(table.largest_footprint_px, 1, _WIDEST_MARGIN_PX))
+        self.lens = lens.from_host(camera.lens, backend.put(pinhole_pixels))
+
+    def _pose_offsets(self, poses: CastPoses, frames: int) -> Buffer:
+        """SMPL's pose blend shapes (3 V, N) for the people's vertices, or no rows if the model has none."""
+        backend, people = self.backend, self.scene.people
+        directions = _pose_directions(people[0].body.model, backend) if people else None
+        if directions is None:
+            return backend.empty((0, frames), np.float32)
+        offsets = [directions @ backend.put(_padded(features, frames)) for features in poses.pose_features()]
+        if len(offsets) == 1:
+            return offsets[0]
+        joined = backend.empty((len(offsets), *offsets[0].shape), np.float32)
+        for person, person_offsets in enumerate(offsets):
+            joined[person] = person_offsets
+        return joined.reshape(-1, frames)
+
+    def skinning(self, poses: CastPoses, views: Views) -> Skinning:
+        """The job that poses, lights and projects every vertex."""
+        frames = -(-len(poses.transforms) // LANES) * LANES
         return Skinning(
-            *(self._rest, model["normals"], model["joints"], model["weights"], self._lights, pose_offsets),
-            transforms=backend.put(frames_last(np.concatenate([poses.rotations, shifts], -1))),
-            projections=backend.put(frames_last(views.projections[frames])),
-            lens=lens_of(views),
-            vertices=backend.empty((len(frames), 4 * len(self._rest)), np.float32),
+            **self._skin,
+            lights=self._lights,
+            pose_offsets=self._pose_offsets(poses, frames),
+            transforms=self.backend.put(frames_last(poses.transforms, frames)),
+            projections=self.backend.put(frames_last(views.projections, frames)),
+            lens=self.lens,
+            vertices=self.backend.empty((frames, 4 * len(self.cast.rest)), np.float32),
         )
 
-    def project_body(self, poses: Poses, views: Views) -> Buffer:
+    def project_vertices(self, poses: CastPoses, views: Views) -> Buffer:
+        """x, y, w and shade of every vertex, as (N or more, 4 V)."""
         job = self.skinning(poses, views)
-        run_kernels(self.backend, job, cpu.project_vertices, project_vertices=len(job.vertices) * len(self._rest))
+        run_kernels(self.backend, job, cpu.project_vertices, project_vertices=len(job.vertices) * len(job.rest))
         return job.vertices
 
-    def view_boxes(self, views: Views, aperture: float = 1.0, margin_px: float = 0.0) -> BoxViews:
-        """`margin_px` also keeps faces that lie this far outside the pinhole image."""
-        distances = np.linalg.norm(views.positions[:, None] - self._boxes[:, :3], axis=2)
-        distances[:, 0] = np.inf
-        frames, boxes = distances.shape
+    def view_boxes(self, views: Views) -> BoxViews:
+        """The faces of each box that can be seen, in each view."""
+        distances_m = np.linalg.norm(views.positions[:, None] - self.boxes[:, :3], axis=2)
+        distances_m[:, 0] = np.inf  # The room is behind everything.
+        frames, boxes = distances_m.shape
+        left, right, top, bottom = self._bounds_px
         job = BoxViews(
             rectangles=self._rectangles,
             projections=self.backend.put(frames_last(views.projections)),
-            order=self.backend.put(np.argsort(-distances, axis=1).astype(np.int32)),
-            margin=np.float32(1 + margin_px),
-            width=views.width,
-            height=views.height,
-            aperture=np.float32(aperture),
+            order=self.backend.put(np.argsort(-distances_m, axis=1).astype(np.int32)),
+            left=f32(left - self._margin_px),
+            right=f32(right + self._margin_px),
+            top=f32(top - self._margin_px),
+            bottom=f32(bottom + self._margin_px),
+            margin_px=f32(self._margin_px),
+            aperture=f32(self.camera.aperture),
             faces=self.backend.empty((frames, boxes, FACES, VIEW_SIZE), np.float32),
-            extents=self.backend.empty((frames, boxes, 5), np.float32),
+            extents=self.backend.empty((frames, boxes, EXTENT_SIZE), np.float32),
         )
         run_kernels(self.backend, job, cpu.view_boxes, view_boxes=frames * boxes)
         return job

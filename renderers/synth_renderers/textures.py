@@ -5,31 +5,43 @@ import numpy as np
 
 from synth_core.backend import CPU, Backend, to_numpy
 from synth_motions.rotations import unit
+from synth_renderers.boxes import box_rectangles
 from synth_renderers.kernels import cpu
 from synth_renderers.kernels.boxes import FACE_NUMBER, FACES, FACES_IN_VIEW, BoxViews
 from synth_renderers.kernels.optics import TEXEL_WHITE, TEXTURE_LEVELS
+from synth_renderers.looks import Pattern
 from synth_renderers.patterns import paint
-from synth_renderers.scene import Scene, box_rectangles
+from synth_renderers.scene import Scene
 
 _SIZE_STEP = 1 << (TEXTURE_LEVELS - 1)
 _LARGEST_SIDE = 2048
 _LIGHT_PROBES = 32
+_CEILING = 1  # the second face of the first box
+_NEAREST_M = 1.5
 _HALVING = np.array([-1, 8, 18, 8, -1]) / 32  # As sharp as the mean of two texels, and centred on one.
 
 
-def _surface_sizes(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    """Each face's width and height in metres, and in texels about the size of a pixel at the person's distance."""
-    start = scene.camera.views(np.zeros(1))
-    texel_m = max(np.linalg.norm(start.positions[0, ::2]), 1.5) / start.K[0, 0, 0]
+def _face_sizes(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """Each box face's width and height in metres, and in texels about the size of a pixel at the origin.
+
+    All cameras share the finest size, so that they see the very same textures.
+    """
+    starts = [camera.views(np.zeros(1)) for camera in scene.cameras]
+    texel_m = min(max(np.linalg.norm(start.positions[0, ::2]), _NEAREST_M) / start.K[0, 0, 0] for start in starts)
     sizes_m = np.linalg.norm(box_rectangles(scene.boxes)[:, 1:], axis=2)
     steps = np.ceil(sizes_m / texel_m / _SIZE_STEP)
-    steps[1] = np.ceil(steps[1] / 2)  # The ceiling is only ever seen at a glancing angle.
+    steps[_CEILING] = np.ceil(steps[_CEILING] / 2)  # It is only ever seen at a glancing angle.
     return sizes_m, (steps * _SIZE_STEP).clip(_SIZE_STEP, _LARGEST_SIDE).astype(int)
 
 
-def paint_surfaces(scene: Scene) -> list[np.ndarray]:
-    """Each face's albedo."""
-    return [paint(pattern, tuple(m), tuple(n)) for pattern, m, n in zip(scene.looks.surfaces, *_surface_sizes(scene))]
+def _face_patterns(scene: Scene) -> list[Pattern]:
+    return [box.pattern(face) for box in (scene.room, *scene.props) for face in range(FACES)]
+
+
+def paint_box_faces(scene: Scene) -> list[np.ndarray]:
+    """The albedo of each face of each box."""
+    faces = zip(_face_patterns(scene), *_face_sizes(scene))
+    return [paint(pattern, tuple(size_m), tuple(size_texels)) for pattern, size_m, size_texels in faces]
 
 
 def _light(scene: Scene, rectangle: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -38,28 +50,30 @@ def _light(scene: Scene, rectangle: np.ndarray, size: tuple[int, int]) -> np.nda
     points = (corner + steps[:, None] * along_u + steps[:, None, None] * along_v).reshape(-1, 3).astype(np.float32)
     normals = np.tile(unit(np.cross(along_u, along_v)), (len(points), 1)).astype(np.float32)
     levels = np.empty((_LIGHT_PROBES, _LIGHT_PROBES), np.float32)
-    cpu.light_points(scene.looks.lighting.table, points, normals, levels.reshape(-1))
+    cpu.light_points(scene.lighting.table, points, normals, levels.reshape(-1))
     return cv2.resize(levels, size)
 
 
 class Pyramids:
     """`texels` and `textures`, as `sample_texture` reads them. A face is painted when it first comes into view."""
 
-    def __init__(self, scene: Scene, body_albedo: np.ndarray, backend: Backend) -> None:
+    def __init__(self, scene: Scene, cast_albedo: np.ndarray, backend: Backend) -> None:
         self._scene, self._backend, self._rectangles = scene, backend, box_rectangles(scene.boxes)
-        self._sizes_m, self._sizes = _surface_sizes(scene)
+        self._sizes_m, self._sizes = _face_sizes(scene)
+        self._patterns = _face_patterns(scene)
         self._painted: set[int] = set()
-        sizes = np.vstack([self._sizes, body_albedo.shape[::-1]])
+        sizes = np.vstack([self._sizes, cast_albedo.shape[::-1]])
         self._starts = np.r_[0, np.cumsum(2 * sizes.prod(1))]
         self.textures = backend.put(np.c_[self._starts[:-1], sizes].astype(np.int32))
         self.texels = backend.empty((2 * self._starts[-1] + 2,), np.int32)
-        self._fill(len(sizes) - 1, body_albedo)
+        self._fill(len(sizes) - 1, cast_albedo)
 
     def paint_what_shows(self, views: BoxViews) -> None:
+        """Paint and light each face that is in one of these views, unless that is done."""
         numbers, counts = to_numpy(views.faces[..., FACE_NUMBER]), to_numpy(views.extents[..., FACES_IN_VIEW, None])
         for face in {*np.unique(numbers[np.arange(FACES) < counts]).astype(int).tolist()} - self._painted:
             size = tuple(self._sizes[face])
-            albedo = paint(self._scene.looks.surfaces[face], tuple(self._sizes_m[face]), size)
+            albedo = paint(self._patterns[face], tuple(self._sizes_m[face]), size)
             self._fill(face, albedo * _light(self._scene, self._rectangles[face], size))
             self._painted.add(face)
 

@@ -40,16 +40,17 @@ def open(
     partial: bool = False,
     body_model: str | Path | None = None,
     transform: "Callable[[Clip], Any] | None" = None,
+    view: int = 0,
 ) -> "ClipDataset":
     """Open one split of a dataset, as a torch `Dataset` of `Clip`s.
 
     Only `fields` are read, if given. `partial` accepts an unfinished dataset. `body_model` says where the dataset's
-    SMPL file is now, if it has moved. Each item is `transform(clip)`, if that is given.
+    SMPL file is now, if it has moved. Each item is `transform(clip)`, if that is given. `view` picks a camera of a rig.
     """
     from synth.dataset.torch_data import ClipDataset
 
     fields = [fields] if isinstance(fields, str) else fields
-    return ClipDataset(Path(folder), split, fields, partial, body_model, transform)
+    return ClipDataset(Path(folder), split, fields, partial, body_model, transform, view)
 
 
 def stream(
@@ -58,15 +59,16 @@ def stream(
     epoch: int = 0,
     transform: "Callable[[Clip], Any] | None" = None,
     *,
+    view: int = 0,
     plugins: Plugins = Plugins(),
 ) -> "ClipStream":
     """Endless fresh `Clip`s of the training motions, as tensors on the config's device, with no disk.
 
     Each iteration over the stream is a new epoch with other clips, and the same seed gives the same epochs. To resume,
     `epoch` is the number of the first one, and `start` skips that many clips of each.
-    Each item is `transform(clip)`, if that is given.
+    Each item is `transform(clip)`, if that is given. Streams that differ in `view` alone film the same scenes.
     """
     from synth.generation import open_sampler
     from synth.streams import ClipStream
 
-    return ClipStream(open_sampler(make_config(config), plugins=plugins), start, epoch, transform)
+    return ClipStream(open_sampler(make_config(config), plugins=plugins), start, epoch, transform, view)

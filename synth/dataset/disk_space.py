@@ -13,26 +13,25 @@ log = logging.getLogger("synth")
 
 # Compressed, on default clips.
 _BYTES_PER_PIXEL = {"gray": 0.75, "silhouette": 0.02, "flow": 1.7, "depth": 1.8, "parts": 0.03}
-_BYTES_PER_CLIP, _BYTES_PER_FRAME, _BYTES_PER_EVENT = 18_000, 1000, 3.0
+_BYTES_PER_CLIP, _BYTES_PER_FRAME, _BYTES_PER_EVENT = 20_000, 1600, 3.0
 _SIGNAL_HZ = 7.0  # of a pixel
 _LEAST_SHARE = 0.25  # Bare rooms and still cameras come to this much of the estimate.
 
 
 def clip_bytes(config: Config) -> float:
+    """About how large one camera's file of a clip is."""
     clip, sensor = config.clip, config.sensor
     per_pixel = clip.frames * sum(size for name, size in _BYTES_PER_PIXEL.items() if clip.makes(name))
     if clip.makes("events"):
         rate_hz = _SIGNAL_HZ + np.mean(sensor.leak_hz) + 0.5 * np.mean(sensor.shot_hz)
         per_pixel += _BYTES_PER_EVENT * rate_hz * clip.duration_s
-    return (
-        _BYTES_PER_CLIP
-        + _BYTES_PER_FRAME * clip.frames
-        + per_pixel * (clip.width - 2 * clip.blank_columns) * clip.height
-    )
+    poses = (clip.frames + (clip.joint_rate_hz or 0) * clip.duration_s) * np.mean(config.scene.people)
+    return _BYTES_PER_CLIP + _BYTES_PER_FRAME * poses + per_pixel * (clip.width - 2 * clip.blank_columns) * clip.height
 
 
-def check_disk_space(config: Config, folder: Path, clips: int) -> None:
-    needed_gb = clips * clip_bytes(config) / 1e9
+def check_disk_space(views: list[Config], folder: Path, clips: int) -> None:
+    """Refuse a job that cannot fit, and warn of one that may not. `views` has a config for each camera."""
+    needed_gb = clips * sum(map(clip_bytes, views)) / 1e9
     free_gb = shutil.disk_usage(next(filter(Path.exists, (folder, *folder.absolute().parents)))).free / 1e9
     figures = f"{clips:,} clips need about {needed_gb:,.2f} GB, and the disk under {folder} has {free_gb:,.2f} GB free."
     if _LEAST_SHARE * needed_gb > free_gb:

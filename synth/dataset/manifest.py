@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from synth_core.errors import SynthError
 from synth_core.files import remove_abandoned_partials
 from synth_core.folders import DATASET, claimed
@@ -58,7 +60,24 @@ def read_manifest(folder: Path) -> Manifest:
     return _checked(folder, DATASET.read_record(folder))
 
 
+def view_count(manifest: Manifest) -> int:
+    """How many cameras film each clip."""
+    return 1 + len(manifest["config"]["camera"].get("others", ()))
+
+
+def may_be_empty(config: dict[str, Any]) -> bool:
+    """Whether a manifest's config can give a clip with nobody in it."""
+    return round(np.min(config["scene"].get("people", 1))) == 0
+
+
+def check_view(folder: Path, manifest: Manifest, view: int) -> None:
+    """Refuse a view that a dataset does not have."""
+    if not 0 <= view < view_count(manifest):
+        raise SynthError(f"{folder} has {view_count(manifest)} cameras, counted from 0, so it has no view {view}.")
+
+
 def body_model_of(folder: Path, manifest: Manifest, moved_to: str | Path | None) -> BodyModel:
+    """A dataset's body model, from where it was or has moved to. Any other is refused."""
     model = load_body_model(moved_to or manifest["config"]["body"]["model"])
     if model.digest != manifest["body_model"]["sha256"]:
         raise SynthError(
@@ -69,7 +88,7 @@ def body_model_of(folder: Path, manifest: Manifest, moved_to: str | Path | None)
 
 
 def missing_clips(folder: Path, split: str, count: int) -> list[int]:
-    """One listing for each thousand clips, and no look at any file."""
+    """The indices that have no file. It lists a folder for each thousand clips, and opens no file."""
     missing = []
     for first in range(0, count, 1000):
         group = clip_path(folder, split, first).parent
@@ -79,7 +98,7 @@ def missing_clips(folder: Path, split: str, count: int) -> list[int]:
 
 
 def remove_scraps(folder: Path) -> None:
-    """The partial files of runs that were killed. Call it once no clip is missing."""
+    """Remove the partial files of runs that were killed. Call it once no clip is missing."""
     for split in SPLITS:
         for group in (folder / split).glob("*/"):
             remove_abandoned_partials(group)

@@ -9,16 +9,15 @@ import numpy as np
 from torch.utils.data import Dataset
 
 import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clips.
-from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
+from synth.clip_geometry import GEOMETRY_FIELDS, scene_of_clip
+from synth.dataset.manifest import SPLITS, body_model_of, check_view, missing_clips, read_manifest
 from synth_core.backend import CPU
 from synth_core.clip import FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
-from synth_core.formats.clip_files import clip_path, read_clip, read_motion_id
-from synth_motions.body import BodyModel, smpl_to_poses
-from synth_renderers.cameras import views_of_clip
+from synth_core.formats.clip_files import clip_path, read_clip, read_motion_ids
+from synth_motions.body import BodyModel
 from synth_renderers.labels import Labels
-
-_GEOMETRY = ("betas", "pose", "transl", "K", "T_camera_world", "distortion", "boxes")
+from synth_renderers.stage import Stage
 
 
 class ClipDataset(Dataset[Clip]):
@@ -32,10 +31,13 @@ class ClipDataset(Dataset[Clip]):
         partial: bool = False,
         body_model: str | Path | None = None,
         transform: Callable[[Clip], Any] | None = None,
+        view: int = 0,
     ) -> None:
         if split not in SPLITS:
             raise SynthError(f"A split is `train` or `test`, and not {split!r}.")
         self.folder, self.split, self.manifest = folder.absolute(), split, read_manifest(folder)
+        check_view(folder, self.manifest, view)
+        self.view = view
         self._fields = [FIELD_AT_PATH.get(name, name) for name in (PATH_OF_FIELD if fields is None else fields)]
         if unknown := [name for name in self._fields if name not in PATH_OF_FIELD]:
             raise SynthError(f"A clip has no field {unknown[0]!r}. It has {', '.join(PATH_OF_FIELD)}.")
@@ -54,11 +56,19 @@ class ClipDataset(Dataset[Clip]):
 
     def path(self, index: int) -> Path:
         """The file of a clip."""
-        return clip_path(self.folder, self.split, int(self._indices[operator.index(index)]))
+        return clip_path(self.folder, self.split, int(self._indices[operator.index(index)]), self.view)
 
     def motions(self) -> list[str]:
-        """The id of each clip's motion."""
-        return [read_motion_id(self.path(index)) for index in range(len(self))]
+        """The id of each clip's main motion, which is empty if nobody is there."""
+        return [ids[0] if ids else "" for ids in self.motions_played()]
+
+    def motions_played(self) -> list[tuple[str, ...]]:
+        """For each clip, the ids of all the motions that it plays, with the main person's first."""
+        return [read_motion_ids(self.path(index)) for index in range(len(self))]
+
+    def keep_clips_with_people(self) -> None:
+        """Leave out the clips in which nobody is there."""
+        self._indices = self._indices[[bool(ids) for ids in self.motions()]]
 
     def __getitem__(self, index: int) -> Clip:
         clip = read_clip(self.path(index), self._fields)
@@ -70,11 +80,10 @@ class ClipDataset(Dataset[Clip]):
 
     def flow_between(self, index: int, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """Flow (H, W, 2) from one label frame of a clip to any other, on the first's grid, and where it is valid."""
-        clip = read_clip(self.path(index), _GEOMETRY)
+        clip = read_clip(self.path(index), GEOMETRY_FIELDS)
         if not all(-len(clip.pose) <= frame < len(clip.pose) for frame in (start, end)):
             raise SynthError(f"A clip has frames 0 to {len(clip.pose) - 1}, so there is no flow from {start} to {end}.")
-        body, frames = self.body_model().shaped(clip.betas), [start, end]
-        views = views_of_clip(clip)[np.array(frames)]
-        poses = smpl_to_poses(body, clip.pose[frames], clip.transl[frames])
-        flow, valid = Labels(body, clip.boxes, poses, views, CPU).flow(np.array([[0, 1]]))
+        scene = scene_of_clip(clip, self.body_model())
+        labels = Labels(Stage(scene, scene.cameras[0], CPU), clip.t_us[[start, end]] / 1e6)
+        flow, valid = labels.flow(np.array([[0, 1]]))
         return flow[0], valid[0]

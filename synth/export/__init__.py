@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest
+from synth.dataset.manifest import SPLITS, body_model_of, may_be_empty, missing_clips, read_manifest
 from synth.generation import Job
 from synth.workers import Machine
 from synth_core.clip import ATTRIBUTES, PATH_OF_FIELD, Clip
@@ -16,7 +16,7 @@ from synth_core.errors import SynthError
 from synth_core.events import field_names
 from synth_core.files import written_atomically
 from synth_core.folders import EXPORT, Record, claimed
-from synth_core.formats.clip_files import clip_path, read_clip, read_motion_id
+from synth_core.formats.clip_files import clip_path, read_clip, read_motion_ids
 from synth_core.formats.events import write_events
 from synth_core.progress import progress_bar
 from synth_motions.body_files import load_body_model, write_smpl_pickle
@@ -80,9 +80,13 @@ def export(folder: Path | None, format_name: str, out: Path, body_model: Path | 
     if format_name == "mmhpsd":
         from synth.export import mmhpsd
 
+        if may_be_empty(manifest["config"]):
+            raise SynthError(f"Every recording of MMHPSD has a person, and {folder} has clips with nobody.")
         write = mmhpsd.make_writer(manifest["config"]["clip"], body_model_of(folder, manifest, body_model))
         # So that a model trained on the export is known to have seen these motions.
-        record["motions"] = {mmhpsd.recording_name(*job): read_motion_id(clip_path(folder, *job)) for job in jobs}
+        record["motions"] = {
+            mmhpsd.recording_name(*job): list(read_motion_ids(clip_path(folder, *job))) for job in jobs
+        }
 
     def only_the_same_export(old: Record) -> Record:
         if not overwrite or old | record != record | old:  # Files of another export would be left among the new ones.

@@ -7,6 +7,7 @@ that has no HMR file at its start or no flow file at its end, so both are writte
 import functools
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from synth.clip_geometry import scene_of_clip
 from synth.generation import Job
 from synth_core.backend import CPU
 from synth_core.clip import Clip
@@ -21,17 +23,17 @@ from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.formats import mmhpsd_layout as layout
 from synth_core.portable_pickle import portable_pickle
+from synth_core.projection import Lens
 from synth_emulators.representations import binary_bins
-from synth_motions.body import BodyModel, smpl_to_poses
+from synth_motions.body import BodyModel
 from synth_motions.body_files import load_body_model
-from synth_renderers.cameras import Views, views_of_clip
 from synth_renderers.labels import Labels
+from synth_renderers.stage import Stage
 
 _SUBJECTS = {
     "train": [f"subject{n:02d}" for n in range(1, 16) if f"subject{n:02d}" not in layout.TEST_SUBJECTS],
     "test": layout.TEST_SUBJECTS,
 }
-_SIZE = (layout.SIDE_PX, layout.SIDE_PX)
 _FLOW_SKIP, _HMR_FEATURES = 2, 2048
 
 
@@ -52,9 +54,10 @@ def recording_name(split: str, index: int) -> str:
 def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
     """Whether the person reaches out of the image."""
     name, frames = recording_name(*job), np.arange(len(clip.t_us))
-    body, T_camera_world = model.shaped(clip.betas), views_of_clip(clip).T_camera_world
-    views = Views(*_SIZE, np.tile(layout.K, (len(frames), 1, 1)), T_camera_world)
-    labels = Labels(body, clip.boxes, smpl_to_poses(body, clip.pose, clip.transl), views, CPU)
+    scene = scene_of_clip(clip, model)
+    camera = replace(scene.cameras[0], width=layout.SIDE_PX, height=layout.SIDE_PX, lens=Lens(layout.K), zoom=None)
+    labels = Labels(Stage(scene, camera, CPU), clip.t_us / 1e6)
+    body, views, T_camera_world = scene.people[0].body, labels.views, labels.views.T_camera_world
     flows = labels.flow(np.stack([frames, np.minimum(frames + _FLOW_SKIP, frames[-1])], 1))[0]
     bins = binary_bins(clip.events, clip.t_us, (clip.height, clip.width), layout.BINS)
     pose = clip.pose.copy()
@@ -63,7 +66,7 @@ def _write(model: BodyModel, out: Path, job: Job, clip: Clip) -> bool:
     joints2d = np.dstack([views.to_pixels(clip.joints3d), clip.joints3d[..., 2]]).astype(np.float32)
     active_cells = []
     for frame in range(len(frames)):
-        maps = cv2.initUndistortRectifyMap(clip.K[frame], clip.distortion[frame], None, layout.K, _SIZE, cv2.CV_32FC1)
+        maps = clip.lens(frame).source_pixels(layout.K, layout.SIDE_PX), None
         _save(layout.gray_path(out, name, frame), cv2.remap(clip.gray[frame], *maps, cv2.INTER_LINEAR))
         if frame < len(bins):
             image = cv2.remap(np.dstack(bins[frame]), *maps, cv2.INTER_NEAREST)

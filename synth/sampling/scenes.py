@@ -1,6 +1,5 @@
-"""From (config, split, index) to a scene and a sensor."""
+"""From (config, split, index) to a scene."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,79 +7,89 @@ import numpy as np
 
 from synth.config import Config
 from synth.plugins import Plugins
-from synth.sampling.camera import Action, draw_camera, trace_action
-from synth.sampling.looks import draw_looks
-from synth.sampling.room import draw_boxes
+from synth.sampling.action import Action
+from synth.sampling.cameras import CameraSampler
+from synth.sampling.looks import LookSampler
+from synth.sampling.placing import clear_of_cameras, place_other
+from synth.sampling.rigs import with_plain_cameras
+from synth.sampling.room import draw_room
 from synth_core.draws import Draws
-from synth_core.errors import SynthError
 from synth_core.formats.images import list_images
-from synth_core.settings import bounds
-from synth_emulators.config import draw_sensor
 from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.body_files import load_body_model
 from synth_motions.library import MotionLibrary, open_library
 from synth_motions.retarget import retarget
-from synth_renderers.camera_files import read_camera_path
-from synth_renderers.cameras import Camera
-from synth_renderers.scene import Scene
+from synth_renderers.scene import Person, Scene, label_times_us
 
-_ASPECTS = ("motion", "shape", "looks", "room", "camera", "sensor", "mask")
-_NEAREST_RECORDED_M = 0.3
+_PERSON_ASPECTS = ("motion", "shape", "looks")
+_ASPECTS = (*_PERSON_ASPECTS, "people", "room", "camera", "sensor", "mask")
+_TRAVEL_ACROSS_AN_EDGE_M = 1.0  # It takes a whole body out of view.
 
 
-@dataclass(frozen=True)
-class Sample:
-    scene: Scene
-    sensor: dict[str, Any]
-    mask_damage: dict[str, Any]
-    exposure_s: float
-    params: dict[str, Any]  # every drawn value, by aspect
-    plugins: Plugins
+def _records(draws: dict[str, Draws]) -> dict[str, Any]:
+    return {aspect: stream.record for aspect, stream in draws.items()}
 
 
 class SceneSampler:
     """Opens everything that a config names, so that a bad file is an error before any clip is made."""
 
     def __init__(self, config: Config, library: MotionLibrary | None = None, plugins: Plugins = Plugins()) -> None:
-        self.config, self.plugins = config, plugins
+        self.config = config = with_plain_cameras(config)
+        self.plugins = plugins
         self.model = load_body_model(config.body.model)
-        textures, camera = config.scene.textures, config.camera
+        textures = config.scene.textures
         self.images = [str(path) for path in list_images(Path(textures).expanduser(), True)] if textures else []
-        needed_s = config.clip.duration_s * bounds(camera.speed)[1]
-        self._recorded = read_camera_path(Path(camera.file).expanduser(), needed_s) if camera.file else None
+        self._cameras = CameraSampler(config, plugins)
         self.library = library or open_library(config.motion, config.split, config.clip.duration_s)
 
-    def sample(self, split: str, index: int) -> Sample:
-        """`split` is `train`, `test`, or any other name for further clips of the training motions."""
-        config, clip_s = self.config, self.config.clip.duration_s
-        draws = {aspect: Draws(config.seed, split, index, aspect) for aspect in _ASPECTS}
-        excerpt = self.library.draw("test" if split == "test" else "train", draws["motion"])
-        betas = (
-            draws["shape"].generator("betas").standard_normal(SHAPE_COMPONENTS).clip(-2, 2) * config.body.shape_sigma
-        )
-        body = self.model.shaped(np.array(draws["shape"].note("betas", betas.tolist())))
-        performance = retarget(excerpt, body, clip_s, draws["motion"].uniform("heading_deg", (0.0, 360.0)))
-        action = trace_action(performance, clip_s)
-        camera = draw_camera(config.camera, config.clip, draws["camera"], performance, action, self._recorded)
-        if self._recorded:
-            self._check_clearance(camera, action, excerpt.id)
-        pieces = draw_boxes(config.scene, draws["room"], action, camera.reach(clip_s))
-        looks = draw_looks(config.scene, draws["looks"], pieces, self.images)
-        return Sample(
-            scene=Scene(performance, camera, np.vstack(pieces).astype(np.float32), looks, config.render.aperture),
-            sensor=draw_sensor(config.sensor, draws["sensor"]),
-            mask_damage={"seed": draws["mask"].seed("damage")}
-            | {key: draws["mask"].uniform(key, span) for key, span in config.mask},
-            exposure_s=draws["camera"].uniform("exposure_ms", config.render.exposure_ms) / 1000,
-            params={"clip": {"split": split, "index": index}, "body_model": self.model.digest}
-            | {aspect: stream.record for aspect, stream in draws.items()},
-            plugins=self.plugins,
-        )
+    def check_motions_travel(self, side: str) -> None:
+        """Raise if people are to enter or leave, and this side of the split has no motion that goes far enough."""
+        if set(self.config.camera.framing) != {"inside"}:
+            self.library.draw(side, Draws(), _TRAVEL_ACROSS_AN_EDGE_M)
 
-    def _check_clearance(self, camera: Camera, action: Action, motion: str) -> None:
-        gap_m = np.linalg.norm(action.joints - camera.views(action.t_s).positions[:, None], axis=2).min()
-        if gap_m < _NEAREST_RECORDED_M:
-            raise SynthError(
-                f"The path in {self.config.camera.file} runs into the person in motion {motion}. "
-                "The action is centred on the origin: move the path further from it."
-            )
+    def _draw_person(self, split: str, draws: dict[str, Draws], least_travel_m: float = 0.0) -> Person:
+        config = self.config
+        side = "test" if split == "test" else "train"
+        excerpt = self.library.draw(side, draws["motion"], least_travel_m)
+        betas = draws["shape"].generator("betas").standard_normal(SHAPE_COMPONENTS).clip(-2, 2)
+        body = self.model.shaped(np.array(draws["shape"].note("betas", (betas * config.body.shape_sigma).tolist())))
+        heading_deg = draws["motion"].uniform("heading_deg", (0.0, 360.0))
+        animation = retarget(excerpt, body, config.clip.duration_s, heading_deg)
+        return Person(body, animation, LookSampler(config.scene, draws["looks"], self.images).outfit())
+
+    def sample(self, split: str, index: int) -> Scene:
+        """One clip's scene. `split` is `train`, `test`, or any other name for further clips of the training motions."""
+        config = self.config
+        draws = {aspect: Draws(config.seed, split, index, aspect) for aspect in _ASPECTS}
+        count = draws["people"].count("count", config.scene.people)
+        framing = draws["camera"].choice("framing", config.camera.framing)
+        # An empty scene is laid out around a person too, so that it is framed like any other.
+        main = self._draw_person(split, draws, 0.0 if framing == "inside" else _TRAVEL_ACROSS_AN_EDGE_M)
+        action = Action.trace(main, config.clip.duration_s)
+        drawn = self._cameras.draw(draws, main, action, framing)
+        if not self.plugins.camera_path:  # A user's own path may be meant to ride on the person.
+            main, action = clear_of_cameras(main, action, drawn.cameras)
+
+        people, actions, others = [main], [action], []
+        for number in range(1, count):
+            own_draws = {aspect: draws[aspect].branch(number) for aspect in _PERSON_ASPECTS}
+            person = self._draw_person(split, own_draws)
+            person, action = place_other(person, actions, drawn.cameras[0], drawn.reach, own_draws["motion"])
+            people.append(person)
+            actions.append(action)
+            others.append(_records(own_draws))
+
+        room, props = draw_room(config.scene, draws["room"], actions, drawn.reach)
+        looks = LookSampler(config.scene, draws["looks"], self.images)
+        params = {"clip": {"split": split, "index": index}, "body_model": self.model.digest} | _records(draws)
+        if count == 0:
+            del params["motion"], params["shape"]
+        return Scene(
+            people=people[:count],
+            cameras=drawn.cameras,
+            room=looks.painted_room(room),
+            props=looks.painted_props(props),
+            lighting=looks.lighting(room),
+            t_us=label_times_us(config.clip.frames, config.clip.fps),
+            params=params | ({"others": others} if others else {}),
+        )

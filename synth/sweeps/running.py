@@ -16,7 +16,7 @@ import numpy as np
 from synth.cluster import open_workers
 from synth.config import Config, make_config
 from synth.dataset.disk_space import check_disk_space
-from synth.dataset.manifest import differences, start_or_join
+from synth.dataset.manifest import differences, may_be_empty, start_or_join
 from synth.generation import describe, open_sampler, with_absolute_paths
 from synth.pipeline import make_variants
 from synth.plugins import Plugins
@@ -56,8 +56,10 @@ def _variant_maker(
         return [SceneSampler(plans[cell][0], library, plugins) for cell in cells]
 
     def make(task: Task) -> tuple[Task, list[Clip]]:
-        samples = [sampler.sample("test", task[1]) for sampler in samplers(task[0])]
-        return task, [clip.numpy() for clip in make_variants(plans[task[0][0]][0], samples, get_backend(device))]
+        cells, index = task
+        scenes = [sampler.sample("test", index) for sampler in samplers(cells)]
+        clips = make_variants(samplers(cells)[0].config, scenes, get_backend(device), plugins)
+        return task, [clip.numpy() for clip in clips]
 
     return make
 
@@ -135,11 +137,16 @@ def _open_samplers(cells: list[Cell], plugins: Plugins = Plugins()) -> dict[int,
         key = repr((cell.config.motion, cell.config.split, cell.config.clip.duration_s))
         samplers[cell.number] = sampler = open_sampler(cell.config, libraries.get(key), plugins)
         libraries[key] = sampler.library
+        if sampler.config.camera.others or may_be_empty(sampler.config.model_dump()):
+            raise SynthError(
+                "A sweep scores one camera's view of a person. Unset camera.rig, and keep scene.people above 0."
+            )
         if not sampler.library.sides["test"]:
             raise SynthError(
                 f"A sweep uses test motions only, and {cell.config.motion.source} has none that is usable and that "
                 "no model was trained on. Give it other motions, or the split.by of the training data."
             )
+        sampler.check_motions_travel("test")
     return samplers
 
 
@@ -164,7 +171,10 @@ def _make_and_score(
     sharing, plans = defaultdict(list), {}
     for cell in cells:
         sharing[cell.rendering].append(cell.number)
-        plans[cell.number] = with_absolute_paths(cell.config), samplers[cell.number].library.sides["test"]
+        plans[cell.number] = (
+            with_absolute_paths(samplers[cell.number].config),
+            samplers[cell.number].library.sides["test"],
+        )
     groups = [
         tuple(group[first : first + _MOST_SHARING])
         for group in sharing.values()
@@ -215,7 +225,7 @@ def run_sweep(
         reusable = all(model.digest for model in models.values())
         lacking = [cell for cell in cells if not (reusable and (cell_folder(folder, cell) / _SCORES).exists())]
         if keep:
-            check_disk_space(cells[0].config, folder, count * len(lacking))
+            check_disk_space([samplers[0].config], folder, count * len(lacking))
             for cell in lacking:
                 start_or_join(cell_folder(folder, cell) / "data", manifests[cell.number])
         tallies = {

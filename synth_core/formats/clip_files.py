@@ -19,18 +19,20 @@ from synth_core.formats.events.dsec import read_event_group, write_event_group
 from synth_core.formats.events.stream import EventStream
 from synth_core.formats.hdf5 import read_rows, write_compressed
 
-FORMAT_VERSION = 1
-_IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts")
+FORMAT_VERSION = 2
+_IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances")
 _CHUNK_BYTES = 1 << 17
 # HDF5 leaves the start of a file to its owner. Ours holds a checksum of all that follows.
 _HEADER_BYTES = 512
 
 
-def clip_path(folder: Path, split: str, index: int) -> Path:
-    return folder / split / f"{index // 1000:03d}" / f"{index:06d}.h5"
+def clip_path(folder: Path, split: str, index: int, view: int = 0) -> Path:
+    """The file of one camera's view of a clip."""
+    return folder / split / f"{index // 1000:03d}" / (f"{index:06d}.view{view}.h5" if view else f"{index:06d}.h5")
 
 
 def check_format_version(version: int, path: Path) -> None:
+    """Refuse a file of a later release."""
     if version > FORMAT_VERSION:
         raise SynthError(
             f"{path} is in format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade synth."
@@ -42,12 +44,13 @@ def _header(contents: memoryview) -> bytes:
 
 
 def is_intact(path: Path) -> bool:
+    """Whether a file matches its checksum."""
     contents = memoryview(path.read_bytes())
     return contents[:_HEADER_BYTES] == _header(contents)
 
 
 def encode_clip(clip: Clip) -> bytes:
-    """Built in memory, since HDF5 cannot recover from a write that fails, as on a full disk."""
+    """A clip's file. It is built in memory, since HDF5 cannot recover from a write that fails, as on a full disk."""
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as file:
         file.attrs.update(
@@ -57,6 +60,9 @@ def encode_clip(clip: Clip) -> bytes:
             motion=clip.motion,
             motion_start_s=clip.motion_start_s,
             backend=clip.backend,
+            people=clip.people,
+            view=clip.view,
+            lens_model=clip.lens_model,
             params=json.dumps(clip.params),
         )
         for name, stored_at in PATH_OF_FIELD.items():
@@ -76,6 +82,7 @@ def encode_clip(clip: Clip) -> bytes:
 
 
 def store_clip(path: Path, contents: bytes) -> None:
+    """Write a file whole, or not at all."""
     try:
         with written_atomically(path) as partial:
             partial.write_bytes(contents)
@@ -102,18 +109,23 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         ) from None
 
 
-def read_motion_id(path: Path) -> str:
+def read_motion_ids(path: Path) -> tuple[str, ...]:
+    """The id of every motion that a clip plays, with the main person's first. There are none if nobody is there."""
     with _opened(path) as file:
-        return file.attrs["motion"]
+        params, main = json.loads(file.attrs["params"]), file.attrs["motion"]
+    records = [person.get("motion", {}) for person in (params, *params.get("others", ()))]
+    ids = [main, *(each for record in records for each in (record.get("id"), *record.get("ids", ())))]
+    return tuple(dict.fromkeys(filter(None, ids)))
 
 
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
+    """Read those of `fields` that a file has."""
     with _opened(path) as file:
-        attributes = dict(file.attrs)
+        attributes, groups = dict(file.attrs), set(file)
         arrays: dict[str, np.ndarray] = {
             name: read_event_group(file) if name == "events" else read_rows(file[PATH_OF_FIELD[name]])
             for name in fields
-            if PATH_OF_FIELD[name] in file
+            if PATH_OF_FIELD[name].partition("/")[0] in groups and PATH_OF_FIELD[name] in file
         }
         return Clip(
             width=int(attributes["width"]),
@@ -122,5 +134,9 @@ def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
             motion_start_s=float(attributes["motion_start_s"]),
             backend=attributes["backend"],
             params=json.loads(attributes["params"]),
+            # Format 1 has none of these three.
+            people=int(attributes.get("people", 1)),
+            view=int(attributes.get("view", 0)),
+            lens_model=attributes.get("lens_model", "radtan"),
             **arrays,
         )

@@ -27,6 +27,16 @@ CONFIG = {
     "camera.fill": 1,
     "motion.include": "procedural_box_05",
 }
+TOLERANCES = {"gray": 1, "depth": 1e-3, "flow": 0.02, "person_box": 0.01, "joints2d": 0, "others_joints2d": 0}
+TOLERANCES |= dict.fromkeys(
+    ("silhouette", "parts", "instances", "flow_valid", "joints_visible", "landmarks_visible"), 0
+)
+CROWD = {"scene.people": 2, "scene.occluders": 0, "camera.distortion": 0, "camera.fill": 1.3}
+LENSES = {
+    "radtan": {"camera.distortion_coeffs": [-0.38, 0.17, 0.002, -0.001, -0.02]},
+    "equidistant": {"camera.distortion_coeffs": [-0.03, 0.01, -0.004, 0.0005], "camera.model": "equidistant"},
+}
+NO_IMAGES = {"clip.outputs": [], "clip.depth": False, "clip.parts": False}
 TINY = {"clip.width": 24, "clip.height": 20, "clip.frames": 2, "render.rate_hz": 15}
 
 
@@ -45,7 +55,7 @@ def clip_on(backend, config):
         sampler.model = type(model)(
             "coarse", model.template[kept], model.shape_directions[kept], bends, regressor.T, model.weights[kept], faces
         )
-    return make_clip(config, sampler.sample("train", 1), backend)
+    return make_clip(sampler.config, sampler.sample("train", 1), backend)
 
 
 def emulated(backend, size):
@@ -58,24 +68,35 @@ def emulated(backend, size):
     return events_to_host(join_events([*blocks, emulator.finish()]))
 
 
+def agree_on(gpu, config):
+    ours, theirs = (clip_on(backend, config) for backend in (CPU, gpu))
+    assert ours.params == theirs.params and theirs.backend == "cuda"
+    for name, tolerance in TOLERANCES.items():
+        if ours[name] is not None:
+            errors = np.abs(np.nan_to_num(to_numpy(theirs[name]).astype(float)) - np.nan_to_num(ours[name]))
+            assert (errors > tolerance).mean() <= 0.002, name
+    if ours.events is not None:
+        assert abs(len(theirs.events["t"]) - len(ours.events)) <= 0.01 * len(ours.events)
+    return ours
+
+
 def agree():
     gpu, simulated = cuda_backend.CudaBackend("cuda"), numba.config.ENABLE_CUDASIM
     size = (7, 9) if simulated else (200, 300)
     ours, theirs = emulated(CPU, size), emulated(gpu, size)
     assert len(ours) > 10 * size[0] * size[1], "the buffer must have had to grow"
     assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
-    ours, theirs = (clip_on(backend, CONFIG | (TINY if simulated else {})) for backend in (CPU, gpu))
-    assert ours.params == theirs.params and ours.silhouette.sum() > 10 and theirs.backend == "cuda"
-    for name, tolerance in {
-        "gray": 1,
-        "silhouette": 0,
-        "parts": 0,
-        "depth": 1e-3,
-        "flow": 0.02,
-        "flow_valid": 0,
-    }.items():
-        assert (np.abs(to_numpy(theirs[name]).astype(float) - ours[name]) > tolerance).mean() <= 0.002, name
-    assert abs(len(theirs.events["t"]) - len(ours.events)) <= 0.01 * len(ours.events)
+    config = CONFIG | (TINY if simulated else {})
+    assert agree_on(gpu, config).silhouette.sum() > 10
+
+
+def agree_through_a_lens(model):
+    """Two people, through a calibrated lens, with images and without."""
+    gpu, simulated = cuda_backend.CudaBackend("cuda"), numba.config.ENABLE_CUDASIM
+    config = CONFIG | CROWD | LENSES[model] | (TINY if simulated else {})
+    config["camera.intrinsics"] = [20, 19.5, 11, 10] if simulated else [215, 213, 120, 131]
+    assert np.unique(agree_on(gpu, config).instances).tolist() == [0, 1, 2]
+    assert agree_on(gpu, config | NO_IMAGES).joints_visible.any()
 
 
 def compile_to_ptx():
@@ -100,14 +121,15 @@ def compile_to_ptx():
         mock.patch("numba.cuda.dispatcher.get_current_device", lambda: mock.Mock(compute_capability=(9, 0))),
     ):
         clip_on(backend, CONFIG | TINY)
+        clip_on(backend, CONFIG | TINY | NO_IMAGES)
     kernels = {
         value
         for module in (emulator_kernels, renderer_kernels)
         for value in vars(module).values()
         if type(value).__name__ == "CUDADispatcher"
     }
-    assert compiled == kernels and len(kernels) == 10
+    assert compiled == kernels and len(kernels) == 11
 
 
 if __name__ == "__main__":
-    {"agree": agree, "ptx": compile_to_ptx}[sys.argv[1]]()
+    {"agree": agree, "lens": agree_through_a_lens, "ptx": compile_to_ptx}[sys.argv[1]](*sys.argv[2:])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import synth
+from synth.recording import Recorder
 from synth_emulators.config import SensorConfig
 from synth_emulators.limits import noise_hz
 
@@ -50,8 +51,8 @@ def test_a_noisy_sensor_gives_the_same_events_in_smaller_blocks(monkeypatch):
 
 def test_tiny_thresholds_are_refused_without_storing_their_events(monkeypatch):
     limit = 3_000_000
-    monkeypatch.setattr("synth.pipeline.MOST_EVENTS_IN_A_CLIP", limit)
-    monkeypatch.setattr("synth.pipeline._EVENTS_ALWAYS_KEPT", 1000)
+    monkeypatch.setattr("synth.recording.MOST_EVENTS_IN_A_CLIP", limit)
+    monkeypatch.setattr("synth.recording._EVENTS_ALWAYS_KEPT", 1000)
     config = SMALL | {"sensor": "ideal", "camera.path": "orbit", "clip.frames": 31, "render.rate_hz": 100}
     config |= {"clip.outputs": ["events"]}
 
@@ -76,11 +77,11 @@ def test_a_clip_that_fits_after_a_fast_start_is_whole(monkeypatch):
     config = SMALL | {"camera.path": "orbit", "render.rate_hz": 500, "sensor": "ideal"}
     config |= {"scene.flicker": 1, "scene.flicker_hz": 10}  # Events come in bursts.
     expected = clip_of(config)
-    monkeypatch.setattr("synth.pipeline.frames_per_block", lambda *_: 8)
-    monkeypatch.setattr("synth.pipeline._EVENTS_ALWAYS_KEPT", 0)
-    monkeypatch.setattr("synth.pipeline.MOST_EVENTS_IN_A_CLIP", len(expected.events))
-    filmings, film_clip = [], synth.pipeline._film_clip
-    monkeypatch.setattr("synth.pipeline._film_clip", lambda *a, **k: filmings.append(k) or film_clip(*a, **k))
+    monkeypatch.setattr("synth.recording.frames_per_block", lambda *_: 8)
+    monkeypatch.setattr("synth.recording._EVENTS_ALWAYS_KEPT", 0)
+    monkeypatch.setattr("synth.recording.MOST_EVENTS_IN_A_CLIP", len(expected.events))
+    filmings, record = [], Recorder.record
+    monkeypatch.setattr(Recorder, "record", lambda *a, **k: filmings.append(k) or record(*a, **k))
     clip = clip_of(config)
     assert np.array_equal(clip.events, expected.events) and np.array_equal(clip.gray, expected.gray)
     assert len(filmings) == 2

@@ -9,7 +9,7 @@ from synth_motions.body import pose_body
 from synth_motions.body_files import load_body_model
 from synth_motions.config import MotionConfig
 from synth_motions.loading import load_motion
-from synth_motions.retarget import _corrections
+from synth_motions.retarget import _rest_to_t_pose
 from synth_motions.rotations import quat_to_matrix
 from synth_motions.sources import list_sources
 
@@ -35,7 +35,7 @@ FEWEST_FRAMES = 12
 
 
 def joints_of(motion):
-    rotations = quat_to_matrix(motion.quats) @ _corrections(BODY, motion)
+    rotations = quat_to_matrix(motion.quats) @ _rest_to_t_pose(BODY, motion)
     joints = pose_body(BODY, rotations, np.zeros((len(rotations), 3))).joints
     hips_m = motion.hips * leg_length(BODY.joints)
     return joints + (hips_m - joints[:, HIPS].mean(1))[:, None]

@@ -18,7 +18,7 @@ from synth_motions.library import open_library
 from synth_motions.procedural import PROCEDURAL_IDS
 from synth_motions.sources import Source, list_sources, split_group
 
-from support import SMALL, as_flags, sample_of
+from support import SMALL, as_flags, scene_of
 
 
 def test_the_split_is_2000_to_605_and_keeps_copies_together():
@@ -35,8 +35,8 @@ def test_every_procedural_action_moves_and_meets_the_floor():
     actions = sorted({name.rpartition("_")[0] for name in PROCEDURAL_IDS})
     assert len(actions) >= 10
     for action in actions:
-        performance = sample_of({"motion.include": f"{action}_??", "clip.frames": 46}).scene.performance
-        joints = performance.poses(np.linspace(0, 3, 60)).joints
+        person = scene_of({"motion.include": f"{action}_??", "clip.frames": 46}).people[0]
+        joints = person.poses(np.linspace(0, 3, 60)).joints
         assert -0.02 < joints[..., 1].min() < 0.08, action
         assert np.ptp(joints, axis=0).max() > 0.15, action
         assert (joints[..., 1].min(1).max() > 0.2) == (action == "procedural_jump") or action.endswith(("run", "jack"))
@@ -47,7 +47,7 @@ def test_mirroring_and_speed():
         config = {"motion.include": "procedural_kick_*", "motion.start_s": 1.0, "body.shape_sigma": 0} | {
             f"motion.{k}": v for k, v in more.items()
         }
-        points = sample_of(config).scene.performance.poses(np.array(t_s)).joints
+        points = scene_of(config).people[0].poses(np.array(t_s)).joints
         return np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
 
     plain = joints([0, 0.8])

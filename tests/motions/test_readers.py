@@ -30,7 +30,7 @@ def read(path, **settings):
 def played(motion, first=0, last=None):
     first, last = max(first, motion.segments[0, 0]), last or motion.segments[0, 1]
     t_s = np.arange(last - first + 1) / motion.fps
-    return retarget(Excerpt("", motion, first / motion.fps, 1.0), BODY, t_s[-1], 0.0).poses(t_s)
+    return retarget(Excerpt("", motion, first / motion.fps, 1.0), BODY, t_s[-1], 0.0).poses(BODY, t_s)
 
 
 def written(path, text):
@@ -188,9 +188,9 @@ def test_dropouts_and_flips_are_cut_out(tmp_path):
 
 
 def test_rotations_have_no_kink_at_the_source_s_frames(tmp_path):
-    performance = retarget(Excerpt("", read(written(tmp_path / "a.bvh", rigs.bvh_text())), 0.5, 1.0), BODY, 1.0, 0.0)
+    animation = retarget(Excerpt("", read(written(tmp_path / "a.bvh", rigs.bvh_text())), 0.5, 1.0), BODY, 1.0, 0.0)
     jerk = np.linalg.norm(
-        np.diff(performance.poses(np.arange(960) / 960).joints[:, JOINT["left_wrist"]], 2, axis=0), axis=1
+        np.diff(animation.poses(BODY, np.arange(960) / 960).joints[:, JOINT["left_wrist"]], 2, axis=0), axis=1
     )
     assert jerk.max() < 3 * np.median(jerk)  # Straight pieces would put it all in every 16th sample.
 

@@ -8,16 +8,26 @@ import synth
 from synth_core.color import srgb_to_linear
 from synth_motions.body_files import load_body_model, write_smpl_pickle
 
-from support import SMALL, angle_deg, clip_of, sample_of, smpl_arrays, through_smplx
+from support import (
+    DAVIS,
+    FISHEYE,
+    SMALL,
+    angle_deg,
+    clip_of,
+    opencv_pixels,
+    radiance_of,
+    scene_of,
+    smpl_arrays,
+    through_smplx,
+    warp_errors,
+)
 
 GEOMETRY = {"clip.frames": 3, "clip.outputs": ["gray", "silhouette", "flow", "depth", "parts"], "camera.path": "orbit"}
 
 
 def rasterised(points, faces, clip, frame):
     """The nearest depth at each pixel's centre, by the book."""
-    pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), clip.K[frame].astype(float), clip.distortion[frame])[
-        0
-    ][:, 0]
+    pixels = opencv_pixels(points, clip, frame)
     depth = np.full((clip.height, clip.width), np.inf)
     for corners, z in zip(pixels[faces], points[faces, 2]):
         low, high = (
@@ -32,22 +42,19 @@ def rasterised(points, faces, clip, frame):
     return depth
 
 
-@pytest.mark.parametrize(("own_model", "distortion"), [(False, 0), (True, 0), (False, -0.1)])
-def test_stored_parameters_through_smplx_give_the_joints_silhouette_and_depth(
-    tmp_path, smpl_file, own_model, distortion
-):
+@pytest.mark.parametrize(
+    ("own_model", "lens"),
+    [(False, {}), (True, {}), (False, {"camera.distortion": -0.1}), (False, DAVIS), (True, FISHEYE)],
+)
+def test_stored_parameters_through_smplx_give_the_joints_silhouette_and_depth(tmp_path, smpl_file, own_model, lens):
     reference = tmp_path / "model.pkl"
     reference.write_bytes(pickle.dumps(smpl_arrays())) if own_model else write_smpl_pickle(load_body_model(), reference)
-    config = (
-        GEOMETRY
-        | {"n": 1, "camera.distortion": distortion, "clip.width": 200}
-        | ({"body_model": smpl_file} if own_model else {})
-    )
+    config = GEOMETRY | {"n": 1, "clip.width": 200} | lens | ({"body_model": smpl_file} if own_model else {})
     clip = synth.open(synth.generate(config, tmp_path / "data"))[0]
     vertices, joints, faces = through_smplx(reference, clip["body/betas"], clip["body/pose"], clip["body/transl"])
     R, t = clip.T_camera_world[:, :3, :3], clip.T_camera_world[:, None, :3, 3]
     assert np.abs(joints @ R.mT + t - clip.joints3d).max() < 1e-4
-    pixels = cv2.projectPoints(clip.joints3d[2], np.zeros(3), np.zeros(3), clip.K[2], clip.distortion[2])[0][:, 0]
+    pixels = opencv_pixels(clip.joints3d[2], clip, 2)
     assert np.abs(pixels - clip.joints2d[2]).max() < 0.01
     depth = rasterised((vertices @ R.mT + t)[2].astype(float), faces, clip, 2)
     under_floor = depth > clip.depth[2] + 1e-3
@@ -59,16 +66,15 @@ def test_stored_parameters_through_smplx_give_the_joints_silhouette_and_depth(
     assert np.median(np.abs(depth - clip.depth[2])[clip.silhouette[2] > 0]) < 1e-4
 
 
-def warp_errors(before, after, flow):
-    grid = np.dstack(np.meshgrid(np.arange(flow.shape[1]), np.arange(flow.shape[0]))).astype(np.float32)
-    return np.abs(cv2.remap(after.astype(np.float32), grid + flow, None, cv2.INTER_CUBIC) - before), np.abs(
-        after.astype(float) - before
-    )
-
-
 @pytest.mark.parametrize(
     ("index", "more"),
-    [(0, {}), (1, {"camera.distortion": 0.15, "camera.path": "handheld"}), (2, {"scene.occluders": 2})],
+    [
+        (0, {}),
+        (1, {"camera.distortion": 0.15, "camera.path": "handheld"}),
+        (2, {"scene.occluders": 2}),
+        (3, DAVIS),
+        (4, FISHEYE),
+    ],
 )
 def test_warping_by_the_flow_gives_the_gray_frame(index, more):
     clip = clip_of(
@@ -119,12 +125,9 @@ def test_occluders_hide_joints_and_shrink_the_silhouette():
 
 @pytest.mark.parametrize("path", ["orbit", "static"])
 def test_ideal_events_sum_to_the_change_in_log_radiance(path):
-    from synth_core.backend import CPU
-    from synth_renderers.filming import film, open_renderer
-
     config = SMALL | {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
-    clip, scene = clip_of(config), sample_of(config).scene
-    radiance = film(scene, open_renderer("native", scene, CPU, 1), CPU, clip.t_us / 1e6)
+    clip, scene = clip_of(config), scene_of(config)
+    radiance = radiance_of(scene, clip.t_us / 1e6)
     np.testing.assert_allclose(srgb_to_linear(clip.gray / 255), radiance.clip(0, 1), atol=0.005)
     counts = synth.count_frames(clip.events, clip.t_us, (64, 64)).cumsum(0)
     change = np.log(radiance[1:] + 0.01) - np.log(radiance[0] + 0.01)
@@ -133,7 +136,7 @@ def test_ideal_events_sum_to_the_change_in_log_radiance(path):
 
 @pytest.mark.parametrize("distortion", [-0.12, -0.03, 0, 0.3])
 def test_a_point_out_of_view_lands_outside_the_image(distortion):
-    views = sample_of({"camera.distortion": distortion, "camera.fov_deg": 60}).scene.camera.views(np.zeros(1))
+    views = scene_of({"camera.distortion": distortion, "camera.fov_deg": 60}).cameras[0].views(np.zeros(1))
     points = np.random.default_rng(0).normal(size=(1, 20_000, 3))
     off_axis_deg = angle_deg(points, np.array([0, 0, 1]))
     inside = (np.abs(views.to_pixels(points) - 127.5) < 128).all(-1)

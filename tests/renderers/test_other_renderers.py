@@ -1,4 +1,3 @@
-import contextlib
 import os
 import sys
 from dataclasses import replace
@@ -8,12 +7,10 @@ import pytest
 import scipy.ndimage
 
 import synth
-from synth_core.backend import CPU
-from synth_renderers.filming import check_renderer, film, open_renderer
-from synth_renderers.labels import Labels
-from synth_renderers.scene import Pattern
+from synth import Lighting, Outfit, Pattern
+from synth_renderers.filming import check_renderer
 
-from support import SMALL, clip_of, sample_of
+from support import DAVIS, SMALL, clip_of, labels_of, radiance_of, scene_of
 
 TINY = SMALL | {"clip.width": 40, "clip.height": 32, "clip.frames": 2, "render.rate_hz": 45, "scene.props": 1}
 
@@ -29,31 +26,19 @@ def renderer(request):
     return request.param
 
 
-def filmed(scene, renderer):
-    with contextlib.closing(open_renderer(renderer, scene, CPU, 16)) as opened:
-        return film(scene, opened, CPU, np.array([0.3]))[0]
-
-
-def test_the_outline_agrees_with_the_silhouette(renderer):
-    scene = sample_of({"camera.path": "orbit", "camera.fill": 1, "motion.include": "*_box_*", "scene.props": 0}).scene
+@pytest.mark.parametrize("lens", [{}, DAVIS])
+def test_the_outline_agrees_with_the_silhouette(renderer, lens):
+    scene = scene_of({"camera.path": "orbit", "camera.fill": 1, "motion.include": "*_box_*", "scene.props": 0} | lens)
     black, white = (Pattern("noise", 0, albedo, 0.0, 1.0) for albedo in (0.0, 0.9))
-    outfit = replace(scene.looks.outfit, skin=0.9, hair=0.9, shoes=0.9, top=white, bottom=white, inner=None, folds=0.0)
-    lighting = replace(
-        scene.looks.lighting,
-        ambient=1.0,
-        brightness=1.0,
-        lamps=scene.looks.lighting.lamps * [1, 1, 1, 0],
-        shadow_depth=0.0,
+    outfit = Outfit(skin=0.9, hair=0.9, shoes=0.9, top=white, bottom=white, folds=0.0)
+    scene = replace(
+        scene,
+        people=[replace(scene.people[0], outfit=outfit)],
+        room=replace(scene.room, patterns=(black,)),
+        lighting=Lighting(ambient=1.0, lamps=scene.lighting.lamps * [1, 1, 1, 0], shadow_depth=0.0),
     )
-    scene = replace(scene, looks=replace(scene.looks, surfaces=[black] * 6, outfit=outfit, lighting=lighting))
-    t_s = np.array([0.3])
-    silhouette = (
-        Labels(
-            scene.performance.body, scene.boxes, scene.performance.poses(t_s), scene.camera.views(t_s), CPU
-        ).silhouette[0]
-        > 0
-    )
-    image = filmed(scene, renderer)
+    silhouette = labels_of(scene, [0.3]).silhouette[0] > 0
+    image = radiance_of(scene, [0.3], renderer)[0]
     image = (
         image ** (1 / 2.2) if renderer == "pyrender" else image
     )  # OpenGL averages its samples after the gamma curve.
@@ -66,7 +51,7 @@ def test_the_outline_agrees_with_the_silhouette(renderer):
 
 
 def test_a_tiny_clip_looks_like_the_native_one_and_shares_its_labels(renderer, tmp_path):
-    config = TINY | {"camera.path": "orbit", "camera.speed": 3, "scene.brightness": 0.6}
+    config = TINY | {"camera.path": "orbit", "camera.speed": 3, "scene.brightness": 0.6, "scene.people": 2}
     own, native = synth.open(synth.generate(config | {"renderer": renderer, "n": 1}, tmp_path))[0], clip_of(config)
     assert np.array_equal(own.flow, native.flow) and len(own.events) > 0
     assert np.corrcoef(own.gray.ravel(), native.gray.ravel())[0, 1] > 0.9 and own.gray.mean() == pytest.approx(

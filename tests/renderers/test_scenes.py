@@ -1,14 +1,14 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from synth import SynthError
-from synth_core.backend import CPU
-from synth_renderers.filming import film, frame_times_us, open_renderer
-from synth_renderers.labels import Labels
+from synth import Lens, SynthError, Trajectory, look_at
+from synth_renderers.frame_rates import frame_times_us
 
-from support import SMALL, clip_of, sample_of
+from support import SMALL, clip_of, labels_of, radiance_of, scene_of
 
 PATHS = ["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 T_S = np.linspace(0, 16 / 15, 33)
@@ -18,7 +18,7 @@ T_S = np.linspace(0, 16 / 15, 33)
 def test_the_person_stays_in_view_and_the_camera_out_of_everything(path):
     for index in range(8):
         size = {"clip.width": 160, "clip.height": 256} if index % 2 else {}
-        scene = sample_of(
+        scene = scene_of(
             {
                 "camera.path": path,
                 "camera.speed": [4, 8],
@@ -28,8 +28,8 @@ def test_the_person_stays_in_view_and_the_camera_out_of_everything(path):
             }
             | size,
             index,
-        ).scene
-        views, joints = scene.camera.views(T_S), scene.performance.poses(T_S).joints
+        )
+        views, joints = scene.cameras[0].views(T_S), scene.people[0].poses(T_S).joints
         assert views.in_image(views.to_camera(joints)).all()
         assert np.linalg.norm(joints - views.positions[:, None], axis=2).min() > 0.3
         for number, box in enumerate(scene.boxes):
@@ -39,10 +39,12 @@ def test_the_person_stays_in_view_and_the_camera_out_of_everything(path):
 
 @pytest.mark.parametrize("path", PATHS)
 def test_speed_scales_the_camera_s_own_motion_and_nothing_else(path):
-    still, usual, fast = (sample_of({"camera.path": path, "camera.speed": speed}, 1).scene for speed in (0, 1, 2))
-    assert still.looks.surfaces == fast.looks.surfaces and np.array_equal(still.boxes, fast.boxes)
-    projections = [scene.camera.views(T_S).projections for scene in (still, usual, fast)]
-    np.testing.assert_array_equal(projections[0][0], projections[2][0])
+    still, usual, fast = (scene_of({"camera.path": path, "camera.speed": speed}, 1) for speed in (0, 1, 2))
+    assert (still.room, still.props) == (fast.room, fast.props) and np.array_equal(still.boxes, fast.boxes)
+    projections = [scene.cameras[0].views(T_S).projections for scene in (still, usual, fast)]
+    paths = [scene.cameras[0].trajectory for scene in (still, fast)]
+    np.testing.assert_array_equal(*(np.c_[path.positions, path.quats][path.t_s == 0] for path in paths))
+    np.testing.assert_allclose(projections[0][0], projections[2][0], rtol=1e-12)
     assert (np.ptp(projections[1], axis=0).max() > 1e-6) == (path != "static")
     if path not in ("follow", "waist"):
         assert np.ptp(projections[0], axis=0).max() == 0
@@ -67,31 +69,31 @@ def test_a_camera_file_is_followed_and_the_near_plane_clips(tmp_path):
         np.linalg.inv(clip.T_camera_world)[:, :3, 3], [[0.2 * t / 1e6, 1, 3] for t in clip.t_us], atol=1e-5
     )
     with pytest.raises(SynthError, match="lasts 2 s"):
-        sample_of({"camera.file": str(path), "camera.speed": 4})
-    scene = sample_of(SMALL | {"camera.file": str(path)}).scene
-    views, poses = scene.camera.views(T_S[:8]), scene.performance.poses(T_S[:8])
-    views.T_camera_world[:, 2, 3] = np.linspace(-0.1, 0.4, 8)  # through the body
-    labels = Labels(scene.performance.body, scene.boxes, poses, views, CPU)
-    assert labels.silhouette.any() and labels.depth.min() >= 0.05
-    assert np.isfinite(open_renderer("native", scene, CPU, 1).render(poses, views, np.ones(8))).all()
+        scene_of({"camera.file": str(path), "camera.speed": 4})
+    scene = scene_of(SMALL | {"camera.file": str(path)})
+    through_the_body = scene.people[0].poses(T_S[:8]).joints[:, 0] + np.linspace(-0.1, 0.4, 8)[:, None] * [0, 0, 1]
+    trajectory = Trajectory.from_matrices(look_at(through_the_body, through_the_body - [0, 0, 1]), T_S[:8])
+    for lens in (scene.cameras[0].lens, Lens.from_intrinsics([40, 40, 32, 32], [-0.2, 0.05, 0, 0])):
+        scene = replace(scene, cameras=[replace(scene.cameras[0], trajectory=trajectory, lens=lens)])
+        labels = labels_of(scene, T_S[:8])
+        assert labels.silhouette.any() and labels.depth.min() >= 0.05
+        assert np.isfinite(radiance_of(scene, T_S[:8])).all()
 
 
 @pytest.mark.parametrize("index", range(3))
 def test_nothing_moves_over_a_pixel_between_frames(index):
-    scene = sample_of({"camera.speed": 2, "camera.path": PATHS[1:], "clip.width": 128, "clip.height": 96}, index).scene
-    t_us = frame_times_us(scene, np.array([0, 66_667, 133_333]), None, 0.6)
+    scene = scene_of({"camera.speed": 2, "camera.path": PATHS[1:], "clip.width": 128, "clip.height": 96}, index)
+    t_us = frame_times_us(replace(scene, t_us=scene.t_us[:3]), scene.cameras[0], None, 0.6)
     assert 66_667 in t_us
-    labels = Labels(
-        scene.performance.body, scene.boxes, scene.performance.poses(t_us / 1e6), scene.camera.views(t_us / 1e6), CPU
-    )
+    labels = labels_of(scene, t_us / 1e6)
     flow, valid = labels.flow(np.arange(len(t_us) - 1)[:, None] + [0, 1])
     assert 0.3 < np.linalg.norm(flow, axis=-1)[valid > 0].max() <= 1
 
 
 def test_edges_and_textures_change_smoothly():
     """Aliasing would make some pixels jump while the image moves by a fraction of one."""
-    scene = sample_of({"camera.path": "orbit", "scene.contrast": 0.5, "scene.tile_m": 0.5, "scene.props": 6}).scene
-    frames = np.log(film(scene, open_renderer("native", scene, CPU, 1), CPU, np.arange(20) / 20_000) + 0.05)
+    scene = scene_of({"camera.path": "orbit", "scene.contrast": 0.5, "scene.tile_m": 0.5, "scene.props": 6})
+    frames = np.log(radiance_of(scene, np.arange(20) / 20_000) + 0.05)
     assert np.quantile(np.abs(np.diff(frames, axis=0)), 0.9999) < 0.1
 
 

@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import synth
-from synth_core.formats.clip_files import clip_path, encode_clip
+from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip
 from synth_motions.body_files import load_body_model
 
 from support import ROOT, SMALL, clip_files, through_smplx
@@ -36,25 +36,21 @@ def test_a_loader_with_workers_reads_only_the_fields_asked_for(dataset, start_me
 
 def test_a_newer_format_is_refused(copy):
     (copy / "dataset.json").write_text(
-        json.dumps(json.loads((copy / "dataset.json").read_text()) | {"format_version": 2})
+        json.dumps(json.loads((copy / "dataset.json").read_text()) | {"format_version": FORMAT_VERSION + 1})
     )
     with pytest.raises(synth.SynthError, match="Upgrade synth"):
         synth.open(copy)
 
 
-def test_format_1_still_opens_whole(cli):
-    clips = synth.open(VERSION_1)
-    clip, expected = clips[0], json.loads((VERSION_1.parent / "dataset-v1-sums.json").read_text())
-    arrays = {name: value for name, value in vars(clip).items() if isinstance(value, np.ndarray) and name != "events"}
-    sums = {
-        name: float(np.abs(value.astype(float)).sum())
-        for name, value in (arrays | {n: clip.events[n] for n in "xytp"}).items()
-    }
-    assert {name: sums[name] for name in expected} == pytest.approx(expected, rel=1e-12) and len(
-        synth.open(VERSION_1, "test")
-    ) == 1
+@pytest.mark.parametrize(("version", "view", "test_clips"), [(1, 0, 1), (2, 1, 0)])
+def test_every_format_still_opens_whole(cli, version, view, test_clips):
+    folder = ROOT / "tests" / "data" / f"dataset-v{version}"
+    clips = synth.open(folder, view=view)
+    clip, expected = clips[0], json.loads(folder.with_name(f"{folder.name}-sums.json").read_text())
+    sums = {name: np.abs((clip.events if name in "xytp" else clip)[name].astype(float)).sum() for name in expected}
+    assert sums == pytest.approx(expected, rel=1e-12) and len(synth.open(folder, "test")) == test_clips
     np.testing.assert_allclose(clips.flow_between(0, 0, 1)[0], clip.flow[0], atol=0.02)
-    assert cli("verify", VERSION_1)[0] == 0
+    assert cli("verify", folder)[0] == 0
 
 
 def test_verify_names_every_bad_clip_and_repairs_it(dataset, copy, cli):

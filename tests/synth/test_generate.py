@@ -18,7 +18,7 @@ from synth.config import Config, make_config
 from synth_core.devices import gpu_count
 from synth_core.overrides import keys_of
 
-from support import COMMAND, SHARED, SMALL, as_flags, clip_files, clip_of, needs_shared, sample_of
+from support import COMMAND, SHARED, SMALL, as_flags, clip_files, clip_of, needs_shared, scene_of
 
 QUICK = SMALL | {"clip.width": 32, "clip.height": 32, "clip.frames": 3, "n": 12, "n_test": 2}
 
@@ -95,16 +95,16 @@ def test_workers_and_shards_give_the_same_files(tmp_path, clean):
 
 
 def test_each_aspect_has_its_own_random_stream():
-    base = sample_of({}, 3).params
+    base = scene_of({}, 3).params
     for aspect, change in {
         "sensor": {"sensor": "imx636"},
         "camera": {"camera.speed": 3},
         "looks": {"scene.lights": 8},
     }.items():
-        changed = sample_of(change, 3).params
+        changed = scene_of(change, 3).params
         assert [name for name in base if base[name] != changed[name]] == [aspect]
     assert all(
-        sample_of({"seed": 1}, 3).params[name] != base[name]
+        scene_of({"seed": 1}, 3).params[name] != base[name]
         for name in ("motion", "shape", "looks", "room", "camera", "sensor")
     )
 
@@ -184,7 +184,7 @@ def test_a_dataset_that_cannot_fit_is_refused_early(tmp_path, cli, monkeypatch):
         (["--set", "camera.sped=2"], "'camera.speed'"),
         (["--set", "camera.fov_deg=[90, 40]"], "[low, high]"),
         (["--set", "clip.width=100000"], "4096"),
-        (["--set", "clip.frames=10000"], "limits"),
+        (["--set", "clip.frames=10000"], "the limit is"),
         (["--motions", "nowhere.zip"], "nowhere.zip"),
         (["--body-model", "nowhere.pkl"], "nowhere.pkl"),
         (["--config", "nowhere.toml"], "nowhere.toml"),
@@ -198,7 +198,7 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, cli, arguments,
 
 
 def test_too_many_events_are_refused(monkeypatch):
-    monkeypatch.setattr("synth.pipeline.MOST_EVENTS_IN_A_CLIP", 1000)
+    monkeypatch.setattr("synth.recording.MOST_EVENTS_IN_A_CLIP", 1000)
     with pytest.raises(synth.SynthError, match="limit of 1,000 events"):
         clip_of(SMALL | {"sensor.shot_hz": 100})
 

@@ -36,7 +36,7 @@ def test_an_export_reads_back_with_its_bins_in_order(exported, smpl_file):
     clips, folder = exported
     split, clip = mmhpsd.open_split(folder, "train", FIELDS, smpl_file), clips[0]
     assert (split.count, mmhpsd.open_split(folder, "test", FIELDS, smpl_file).count) == (2, 1)
-    assert split.motions() == clips.motions()
+    assert split.motions() == [[motion] for motion in clips.motions()]
     read, bins = split.read(0), synth.binary_bins(clip.events, clip.t_us, (256, 256))
     np.testing.assert_array_equal(
         read.event_frames[..., 1:, 1:], bins[..., :-1, :-1]

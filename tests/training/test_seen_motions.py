@@ -5,6 +5,7 @@ import pytest
 import rigs
 
 import synth
+from synth.training_sources import GeneratedSources
 
 from support import ROOT, as_flags
 
@@ -62,3 +63,18 @@ def test_weights_with_no_record_are_said_to_have_none(dataset, tmp_path, cli):
     arguments = "--data", dataset, "--init", old, "--set", "train.steps=1", "--set", "train.batch=2"
     assert cli("train", "silhouette", "--out", tmp_path, *arguments)[0] == 0
     assert "no record of their training motions" in cli("evaluate", tmp_path, "--data", dataset)[1]
+
+
+def test_other_people_s_and_chained_motions_count_as_seen(tmp_path):
+    config = {"preset": "silhouette", "n": 3, "n_test": 1, "workers": 1, "scene.people": [0, 2], "motion.chain": True}
+    clips = synth.open(synth.generate(config | {"n": 6, "clip.frames": 10, "clip.fps": 1}, tmp_path))
+    played = {
+        motion
+        for clip in clips
+        if clip.people
+        for person in (clip.params, *clip.params.get("others", ()))
+        for motion in person["motion"]["ids"]
+    }
+    split = GeneratedSources().dataset(tmp_path, "train", ["joints3d"], None)
+    assert split.count == sum(clip.people > 0 for clip in clips) < 6
+    assert {motion for ids in split.motions() for motion in ids} == played > {*clips.motions()} - {""}

@@ -54,7 +54,7 @@ class Split:
 
     read: Callable[[int], Clip]
     count: int
-    motions: Callable[[], Sequence[str]]  # of each clip
+    motions: Callable[[], Sequence[Sequence[str]]]  # all that each clip plays, with the main one first
     fields: Collection[str]  # that the dataset has
     body: BodyModel
     identity: str  # changes if the clips would

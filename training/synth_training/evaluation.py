@@ -36,7 +36,7 @@ def _unseen_clips(split: Split, seen: SeenMotions, data: Path) -> tuple[Clips, s
     """The test clips whose motions the model has not seen, and a note that says so."""
     # In a dataset whose sides share their actions, no clip would be left. It is scored, and marked.
     barred = seen.ids if split.shares_actions else seen
-    numbers = [number for number, motion in enumerate(split.motions()) if motion not in barred]
+    numbers = [number for number, ids in enumerate(split.motions()) if not any(motion in barred for motion in ids)]
     if not numbers:
         raise SynthError(f"The model was trained on the motions of all test clips in {data}. Score it on others.")
     note = seen.report(split.count - len(numbers), split.count, "clips")

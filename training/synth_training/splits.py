@@ -45,7 +45,7 @@ def training_data(model: Model, sources: Sources, folder: Path, share: float, bo
     needed = fields.needed | fields.needed_to_train
     split = split_for(model, sources, folder, "train", needed, fields.optional, body_model)
     motions = split.motions()
-    train, validation = hold_out(split.read, motions, share)
+    train, validation = hold_out(split.read, [ids[0] for ids in motions], share)
     test = _open_split(sources, folder, "test", needed, body_model).clips if model.recipe.plots_test_loss else None
-    seen = SeenMotions(frozenset(motions))
+    seen = SeenMotions(frozenset(motion for ids in motions for motion in ids))
     return TrainingData(split.identity, split.fields, split.body, seen, train, validation, test or None)

@@ -9,26 +9,30 @@ from synth_core.backend import Buffer
 from synth_core.fast_math import saturate
 from synth_core.kernels import rule
 from synth_core.lanes import Float, Mask, any_lane, broadcast, load, select, sqrt, to_float
-from synth_renderers.kernels.vectors import Vector, add_scaled, affine, cross, dot, row, scaled, transform, turn
+from synth_renderers.kernels.vectors import Vector, add_scaled, affine, cross, dot, rotate, row, scaled, transform
 
 FACES = 6
 FLOOR = 0  # the first face of the first box
 # A face in view is three linear forms of the pixel (u w, v w and w), the slopes of its edges, and its number.
 U_FORM, V_FORM, W_FORM, EDGE_SCALES, FACE_NUMBER = 0, 3, 6, 9, 13
 VIEW_SIZE = 14
-LEFT, RIGHT, TOP, BOTTOM, FACES_IN_VIEW = range(5)
+LEFT, RIGHT, TOP, BOTTOM, FACES_IN_VIEW, EXTENT_SIZE = range(6)
 
 
 class BoxViews(NamedTuple):
+    """The boxes in N views. All pixels here are a pinhole's, before any distortion."""
+
     rectangles: Buffer  # (B * 6 * 3, 3): each face's corner and two edges, whose cross product points to its seen side
     projections: Buffer  # (12, N)
     order: Buffer  # (N, B) int32: the room, then props from far to near
-    margin: np.float32  # Faces this many pixels outside the image still count.
-    width: int
-    height: int
+    left: np.float32  # These four bound what the camera sees.
+    right: np.float32
+    top: np.float32
+    bottom: np.float32
+    margin_px: np.float32  # how far beyond its outline a box can touch a pixel
     aperture: np.float32  # the width of a pixel's sensitive area
     faces: Buffer  # (N, B, 6, VIEW_SIZE), boxes in `order`
-    extents: Buffer  # (N, B, 5)
+    extents: Buffer  # (N, B, EXTENT_SIZE)
 
 
 @rule
@@ -40,19 +44,18 @@ def _edge_scale(line: Vector, aperture: np.float32) -> np.float32:
 def view_box(job: BoxViews, frame: int, slot: int) -> None:
     """List the box's faces that can be seen, and bound them in the image."""
     projection = affine(job.projections, 0, frame)
-    right_edge, bottom_edge = to_float(job.width) + job.margin, to_float(job.height) + job.margin
     left, right, top, bottom, count = f32(1e9), f32(-1e9), f32(1e9), f32(-1e9), 0
     for face in range(FACES * job.order[frame, slot], FACES * (job.order[frame, slot] + 1)):
         corner = transform(projection, row(job.rectangles, 3 * face))
-        along_u = turn(projection, row(job.rectangles, 3 * face + 1))
-        along_v = turn(projection, row(job.rectangles, 3 * face + 2))
+        along_u = rotate(projection, row(job.rectangles, 3 * face + 1))
+        along_v = rotate(projection, row(job.rectangles, 3 * face + 2))
         volume = dot(cross(along_u, along_v), corner)
         beyond = 15  # One bit for each side of the view that all corners are beyond.
         x_low, x_high, y_low, y_high = left, right, top, bottom
         for k in range(4):
             x, y, z = add_scaled(add_scaled(corner, along_u, to_float(k & 1)), along_v, to_float(k >> 1))
-            sides = (1 if x < -job.margin * z else 0) | (2 if x > right_edge * z else 0)
-            beyond &= sides | (4 if y < -job.margin * z else 0) | (8 if y > bottom_edge * z else 0)
+            sides = (1 if x < job.left * z else 0) | (2 if x > job.right * z else 0)
+            beyond &= sides | (4 if y < job.top * z else 0) | (8 if y > job.bottom * z else 0)
             if z > f32(1e-3):
                 x_low, x_high = min(x_low, x / z), max(x_high, x / z)
                 y_low, y_high = min(y_low, y / z), max(y_high, y / z)
@@ -76,12 +79,8 @@ def view_box(job: BoxViews, frame: int, slot: int) -> None:
         view[FACE_NUMBER] = to_float(face)
         count += 1
     extent = job.extents[frame, slot]
-    extent[LEFT], extent[RIGHT], extent[TOP], extent[BOTTOM] = (
-        left - f32(1),
-        right + f32(1),
-        top - f32(1),
-        bottom + f32(1),
-    )
+    extent[LEFT], extent[RIGHT] = left - job.margin_px, right + job.margin_px
+    extent[TOP], extent[BOTTOM] = top - job.margin_px, bottom + job.margin_px
     extent[FACES_IN_VIEW] = to_float(count)
 
 
@@ -93,6 +92,7 @@ def within(extent: Buffer, x: Float, y: Float) -> Mask:
 
 @rule
 def near_prop(boxes: BoxViews, frame: int, x: Float, y: Float) -> Mask:
+    """Whether any lane lies within the extent of a prop."""
     near = False
     for slot in range(1, boxes.extents.shape[1]):
         near |= within(boxes.extents[frame, slot], x, y)
@@ -101,6 +101,7 @@ def near_prop(boxes: BoxViews, frame: int, x: Float, y: Float) -> Mask:
 
 @rule
 def linear_form(values: Buffer, first: int, x: Float, y: Float) -> Float:
+    """a x + b y + c, for the three values from `first` on."""
     return load(values, first) * x + (load(values, first + 1) * y + load(values, first + 2))
 
 
@@ -143,12 +144,12 @@ def lone_face(boxes: BoxViews, frame: int, y: int, start: int, end: int) -> tupl
 
 
 @rule
-def meet_face(view: Buffer, x: Float, y: Float) -> tuple[Float, Float, Float, Float]:
+def meet_face(view: Buffer, x: Float, y: Float, per_footprint: Float) -> tuple[Float, Float, Float, Float]:
     """The share of the pixel that the face covers, and u w, v w and w at the pixel's centre."""
     uw, vw, w = forms = face_forms(view, x, y)
     insets, half = _insets(view, forms), f32(0.5)
-    across = saturate(half + insets[0]) - saturate(half - insets[1])
-    down = saturate(half + insets[2]) - saturate(half - insets[3])
+    across = saturate(half + insets[0] * per_footprint) - saturate(half - insets[1] * per_footprint)
+    down = saturate(half + insets[2] * per_footprint) - saturate(half - insets[3] * per_footprint)
     return max(across, f32(0)) * max(down, f32(0)), uw, vw, w
 
 

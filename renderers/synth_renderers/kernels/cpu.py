@@ -23,33 +23,38 @@ from synth_core.lanes import (
     to_float,
 )
 from synth_renderers.kernels import boxes, labels, mesh, optics, shading
+from synth_renderers.kernels.lens import PINHOLE, undistort
 from synth_renderers.kernels.vectors import Vector, column, row
 
 _BAND_ROWS = 16
 
 
 class Scratch(NamedTuple):
+    """Working memory for one image."""
+
     keys: Buffer  # (H, 8 W or more) int32, zero before and after
     touched: Buffer  # (H, W or more) uint8, likewise: set for the first of each pair of pixels that was drawn on
     pairs: Buffer  # those of one row
-    body: Buffer  # (3, W or more): the sums of a row's samples, zero before and after
-    lookups: Buffer  # (4, 8 W or more)
+    sums: Buffer  # (3, W or more): the sums of a row's samples, zero before and after
+    lookups: Buffer  # (5, 8 W or more): a row's `Lookup`s
 
 
 def make_scratch(rows: int, columns: int) -> Scratch:
+    """Working memory for an image of this size."""
     padded = columns - columns % LANES + 2 * LANES
     samples = shading.SAMPLES * (padded + 2)  # An odd number of cache lines, so that rows do not fight over sets.
     return Scratch(
         keys=CPU.zeros((rows, samples), np.int32),
         touched=np.zeros((rows, padded), np.uint8),
         pairs=np.zeros(padded, np.int64),
-        body=CPU.zeros((3, padded), np.float32),
-        lookups=CPU.zeros((4, samples), np.float32),
+        sums=CPU.zeros((3, padded), np.float32),
+        lookups=CPU.zeros((len(shading.Lookup._fields), samples), np.float32),
     )
 
 
 @cpu_kernel
 def project_vertices(job: mesh.Skinning) -> None:
+    """Pose, light and project every vertex in every frame."""
     for frame in range(0, len(job.vertices), LANES):
         for vertex in range(len(job.rest)):
             mesh.project_vertex(job, vertex, consecutive(frame))
@@ -57,7 +62,7 @@ def project_vertices(job: mesh.Skinning) -> None:
 
 @cpu_kernel
 def pack_level(fine: Buffer, coarse: Buffer, texels: Buffer) -> None:
-    """`coarse` repeats its last row and column."""
+    """Pack one level of a pyramid with the next. `coarse` repeats its last row and column."""
     for y in range(len(fine)):
         for x in range(fine.shape[1]):
             texel = optics.pack_texel(fine, coarse, y, x)
@@ -67,6 +72,7 @@ def pack_level(fine: Buffer, coarse: Buffer, texels: Buffer) -> None:
 
 @cpu_kernel
 def world_vertices(job: mesh.Skinning, points: Buffer, normals: Buffer) -> None:
+    """Pose every vertex in every frame, into `points` and `normals` (N, V, 3)."""
     for frame in range(len(points)):
         for vertex in range(len(job.rest)):
             point, normal = mesh.skin_vertex(job, vertex, frame)
@@ -76,24 +82,17 @@ def world_vertices(job: mesh.Skinning, points: Buffer, normals: Buffer) -> None:
 
 @cpu_kernel
 def light_points(lights: Buffer, points: Buffer, normals: Buffer, levels: Buffer) -> None:
+    """The irradiance at each point, into `levels`."""
     for index in range(len(points)):
         levels[index] = optics.irradiance(lights, row(points, index), row(normals, index))
 
 
 @cpu_kernel
 def view_boxes(job: boxes.BoxViews) -> None:
+    """Find each box's faces in each view."""
     for frame in range(job.order.shape[0]):
         for slot in range(job.order.shape[1]):
             boxes.view_box(job, frame, slot)
-
-
-@cpu_kernel
-def warp(job: optics.Warp) -> None:
-    frames, rows, columns = job.frames.shape
-    for frame in range(frames):
-        for y in range(rows):
-            for x in range(0, columns, LANES):
-                optics.warp_pixel(job, frame, y, consecutive(min(x, columns - LANES)))
 
 
 @rule
@@ -128,7 +127,7 @@ def _draw_triangle(shot: shading.Shot, frame: int, face: int, triangle: mesh.Tri
 
 
 @rule
-def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, int, int, int]:
+def _draw_cast(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, int, int, int]:
     """Gives the left, right, top and bottom of what was drawn."""
     size = shot.frames.shape[1], shot.frames.shape[2]
     left, right, top, bottom = size[1], 0, size[0], 0
@@ -151,12 +150,10 @@ def _draw_body(shot: shading.Shot, frame: int, scratch: Scratch) -> tuple[int, i
 
 @rule
 def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Scratch) -> None:
-    """Short passes keep more lookups in flight than one long one."""
+    """Shade the samples of a row's touched pairs. Short passes keep more lookups in flight than one long one."""
     lookups = scratch.lookups
-    across, down = (
-        load(shot.sample_offsets, (0, consecutive(0))),
-        load(shot.sample_offsets, (1, consecutive(0))) + to_float(y),
-    )
+    across = load(shot.sample_offsets, (0, consecutive(0)))
+    down = load(shot.sample_offsets, (1, consecutive(0))) + to_float(y)
     for pair in range(count):
         x = load(scratch.pairs, pair)
         samples = y, consecutive(shading.SAMPLES * x)
@@ -165,41 +162,45 @@ def _resolve_row(shot: shading.Shot, frame: int, y: int, count: int, scratch: Sc
         store(scratch.touched, (y, x), 0)
         prefetch(shot.frames, (frame, y, x))
         prefetch(scratch.keys, (y + 1, shading.SAMPLES * x))
-        for channel in range(4):
+        for channel in range(len(lookup)):
             store(lookups, (channel, consecutive(LANES * pair)), lookup[channel])
     for pair in range(count):
         x, places = load(scratch.pairs, pair), consecutive(LANES * pair)
         w, u, v = column(lookups, 0, places)
-        parts = shading.shade_sample(shot, frame, (w, u, v, load(lookups, (3, places))))
+        parts = shading.shade_sample(
+            shot, shading.Lookup(w, u, v, load(lookups, (3, places)), load(lookups, (4, places)))
+        )
         for channel in range(3):
             sums = sums_of_eight(parts[channel])
-            store(scratch.body, (channel, x), lane_value(sums, 0))
-            store(scratch.body, (channel, x + 1), lane_value(sums, shading.SAMPLES))
+            store(scratch.sums, (channel, x), lane_value(sums, 0))
+            store(scratch.sums, (channel, x + 1), lane_value(sums, shading.SAMPLES))
 
 
 @rule
-def _lay_body_over_row(shot: shading.Shot, frame: int, y: int, left: int, right: int, body: Buffer) -> None:
+def _lay_cast_over_row(shot: shading.Shot, frame: int, y: int, left: int, right: int, row_sums: Buffer) -> None:
     columns = shot.frames.shape[2]
     for x in range(left, right, LANES):
         xs = consecutive(min(x, columns - LANES))
-        sums, room = column(body, 0, xs), load(shot.frames, (frame, y, xs))
-        if not any_lane(sums[0] > f32(0)):
+        sums, room = column(row_sums, 0, xs), load(shot.frames, (frame, y, xs))
+        cover, light = sums[0], sums[1]
+        if not any_lane(cover > f32(0)):
             continue
-        if boxes.near_prop(shot.boxes, frame, to_float(xs), to_float(y)):
+        pinhole_x, pinhole_y, _footprint = undistort(shot.lens, to_float(xs), broadcast(to_float(y), xs))
+        if boxes.near_prop(shot.boxes, frame, pinhole_x, pinhole_y):
             shading.shade_pixel(shot, frame, y, xs, sums)
             shaded = load(shot.frames, (frame, y, xs))
         else:
-            shaded = max(room + (sums[1] * load(shot.per_frame, (frame, shading.GAIN)) - sums[0] * room), f32(0))
-        store(shot.frames, (frame, y, xs), select(sums[0] > f32(0), shaded, room))
+            shaded = max(room + (light * load(shot.gains, frame) - cover * room), f32(0))
+        store(shot.frames, (frame, y, xs), select(cover > f32(0), shaded, room))
         for channel in range(3):
-            store(body, (channel, xs), f32(0))
+            store(row_sums, (channel, xs), f32(0))
 
 
 @cpu_kernel
-def render_body(shot: shading.Shot, scratch: Scratch) -> None:
-    """Over frames that show the room. With one pass for each, either one's textures stay in cache."""
+def render_cast(shot: shading.Shot, scratch: Scratch) -> None:
+    """Draw people and meshes over frames that show the boxes. With a pass for each, its textures stay in cache."""
     for frame in range(len(shot.frames)):
-        left, right, top, bottom = _draw_body(shot, frame, scratch)
+        left, right, top, bottom = _draw_cast(shot, frame, scratch)
         for y in range(top, bottom):
             count = 0
             for x in range(left, right, 2):
@@ -208,7 +209,7 @@ def render_body(shot: shading.Shot, scratch: Scratch) -> None:
             if count:
                 _resolve_row(shot, frame, y, count, scratch)
                 first, last = scratch.pairs[0], scratch.pairs[count - 1]
-                _lay_body_over_row(shot, frame, y, first - first % LANES, last + 2, scratch.body)
+                _lay_cast_over_row(shot, frame, y, first - first % LANES, last + 2, scratch.sums)
 
 
 @rule
@@ -217,7 +218,8 @@ def _shade_lone_face(
 ) -> None:
     """Most of a row shows one wall or the floor."""
     for x in range(start, end, LANES):
-        lookup = shading.face_lookup(shot, view, *boxes.face_forms(view, to_float(consecutive(x)), to_float(y)))
+        uw, vw, w = boxes.face_forms(view, to_float(consecutive(x)), to_float(y))
+        lookup = shading.face_lookup(shot, view, uw, vw, w, f32(1))
         for channel in range(3):
             store(lookups, (channel, consecutive(x)), lookup[channel])
     for x in range(start, end, LANES):
@@ -227,18 +229,19 @@ def _shade_lone_face(
 
 @rule
 def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop: Buffer) -> None:
-    columns, per_frame = shot.frames.shape[2], shot.per_frame[frame]
-    start = 0
+    columns, start = shot.frames.shape[2], 0
     while start < columns:
-        xs = consecutive(min(start, columns - LANES))
-        if len(backdrop) and not boxes.within(per_frame[shading.SHADOW_IN_IMAGE :], to_float(xs), to_float(y)):
-            store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * per_frame[shading.GAIN])
-            start += LANES
-            continue
-        face, end = boxes.lone_face(
-            shot.boxes, frame, y, start, min(columns, start + LANES) if len(backdrop) else columns
-        )
-        end -= (end - start) % LANES
+        xs, end, face = consecutive(min(start, columns - LANES)), start, 0
+        if len(backdrop):
+            pinhole_x, pinhole_y, _ = undistort(shot.lens, to_float(xs), broadcast(to_float(y), xs))
+            if not boxes.within(shot.shadows.in_image[frame], pinhole_x, pinhole_y):
+                store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * load(shot.gains, frame))
+                start += LANES
+                continue
+        if shot.lens.model == PINHOLE:  # Through a lens, a row is no straight line on a wall.
+            last = min(columns, start + LANES) if len(backdrop) else columns
+            face, end = boxes.lone_face(shot.boxes, frame, y, start, last)
+            end -= (end - start) % LANES
         if end > start:
             _shade_lone_face(shot, frame, y, start, end, shot.boxes.faces[frame, 0, face], lookups)
             start = end
@@ -250,7 +253,7 @@ def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop
 
 @cpu_kernel
 def render_room(shot: shading.Shot, scratch: Scratch, backdrop: Buffer) -> None:
-    """`backdrop` is (H, W), the room with no shadow under a camera that does not move, or else has no rows."""
+    """Draw the boxes. `backdrop` (H, W) has them with no shadow, if the camera is still; otherwise it has no rows."""
     frames, rows, _ = shot.frames.shape
     for top in range(0, rows, _BAND_ROWS):  # A band's texels stay in cache from frame to frame.
         for frame in range(frames):
@@ -259,11 +262,13 @@ def render_room(shot: shading.Shot, scratch: Scratch, backdrop: Buffer) -> None:
 
 
 @cpu_kernel
-def label(job: labels.Geometry) -> None:
-    frames, rows, columns = job.w.shape
+def label(hits: labels.Hits) -> None:
+    """Label every pixel."""
+    geometry = hits.geometry
+    frames, rows, columns = hits.w.shape
     for frame in range(frames):
-        for first in range(0, job.corners.shape[1], LANES):
-            triangles = labels.set_up(job, frame, consecutive(first), f32(0))
+        for first in range(0, geometry.corners.shape[1], LANES):
+            triangles = labels.set_up(geometry, frame, consecutive(first), f32(0))
             showing = lane_bits(triangles.top < triangles.bottom)
             while showing:
                 lane = trailing_zeros(showing)
@@ -271,19 +276,39 @@ def label(job: labels.Geometry) -> None:
                 triangle = _one_triangle(triangles, lane)
                 for y in range(triangle.top, triangle.bottom):
                     for x in range(triangle.left, triangle.right):
-                        key = mesh.depth_key(
-                            triangle, first + lane, to_float(x - triangle.left), to_float(y - triangle.top)
-                        )
-                        job.keys[frame, y, x] = max(job.keys[frame, y, x], key)
+                        key = labels.pixel_key(triangle, first + lane, y, x)
+                        hits.keys[frame, y, x] = max(hits.keys[frame, y, x], key)
         for y in range(rows):
             for x in range(0, columns, LANES):
-                labels.label_boxes(job, frame, y, consecutive(min(x, columns - LANES)))
+                xs = consecutive(min(x, columns - LANES))
+                store(hits.w, (frame, y, xs), labels.boxes_w(geometry, frame, y, xs))
             for x in range(columns):
-                labels.label_body(job, frame, y, x)
+                labels.label_face(hits, (frame, y, x), y, x)
+
+
+@cpu_kernel
+def probe(job: labels.Probes) -> None:
+    """Label a few pixels of each frame."""
+    geometry, keys = job.hits.geometry, job.hits.keys
+    frames, count, _ = job.pixels.shape
+    for frame in range(frames):
+        for first in range(0, geometry.corners.shape[1], LANES):
+            triangles = labels.set_up(geometry, frame, consecutive(first), f32(0))
+            for place in range(count if any_lane(triangles.top < triangles.bottom) else 0):
+                x, y = load(job.pixels, (frame, place, 0)), load(job.pixels, (frame, place, 1))
+                near = lane_bits(labels.spans(triangles, y, x))
+                while near:
+                    lane = trailing_zeros(near)
+                    near &= near - 1
+                    key = labels.pixel_key(_one_triangle(triangles, lane), first + lane, y, x)
+                    keys[frame, 0, place] = max(keys[frame, 0, place], key)
+        for place in range(count):
+            labels.label_probe(job, frame, place)
 
 
 @cpu_kernel
 def flow(job: labels.Flow) -> None:
+    """Follow every pixel, and find whether it stays visible."""
     pairs, rows, columns = job.first_landed.shape
     for pair in range(pairs):
         for y in range(rows):
@@ -291,12 +316,12 @@ def flow(job: labels.Flow) -> None:
                 x = min(start, columns - LANES)
                 labels.follow_still(job, pair, y, consecutive(x), consecutive(y * columns + x))
             for x in range(columns):
-                labels.follow_body(job, pair, y, x, y * columns + x)
+                labels.follow_face(job, pair, y, x, y * columns + x)
         for point in range(0, rows * columns, LANES):
             labels.check_view(job, pair, consecutive(min(point, rows * columns - LANES)))
         for point in range(rows * columns):
             if job.seen[pair, point]:
                 y, x = labels.landing_pixel(job, pair, point)
                 job.next_landed[pair, point], job.first_landed[pair, y, x] = job.first_landed[pair, y, x], point + 1
-        for face in range(job.geometry.corners.shape[1]):
+        for face in range(job.hits.geometry.corners.shape[1]):
             labels.hide_behind_face(job, pair, face)

@@ -7,10 +7,11 @@ from numpy import float32 as f32
 from synth_core.backend import Buffer
 from synth_core.fast_math import clamp
 from synth_core.kernels import rule
-from synth_core.lanes import Float, Index, broadcast, load, select, store, to_float
+from synth_core.lanes import Float, Index, Mask, broadcast, load, select, store, to_float
 from synth_renderers.kernels import mesh
 from synth_renderers.kernels.boxes import BoxViews, nearest_box
-from synth_renderers.kernels.optics import NEAR_M, Lens, undistort
+from synth_renderers.kernels.lens import Lens, undistort
+from synth_renderers.kernels.optics import NEAR_M
 from synth_renderers.kernels.vectors import Vector, affine, dot, scaled, transform
 
 _IN_FRONT = f32(1.0005)  # A surface hides a point if it is nearer by this factor: 1.5 mm at 3 m.
@@ -19,18 +20,39 @@ _FLOW_STEP_PX = 1 / 1024
 
 
 class Geometry(NamedTuple):
+    """A scene in F views."""
+
     boxes: BoxViews
     lens: Lens
+    rows: int
+    columns: int
     vertices: Buffer  # (F or more, 4 V)
     corners: Buffer  # (3, T) int32
     vertex_parts: Buffer  # (V,) uint8
-    keys: Buffer  # (F, H, W) int64, zero at first
-    w: Buffer  # (F, H, W)
-    parts: Buffer  # (F, H, W) uint8, zero at first: 1 + the joint, on the body
+    vertex_instances: Buffer  # (V,) uint8
+
+
+class Hits(NamedTuple):
+    """What some rays meet: those of whole images (F, H, W), or of Q probed pixels (F, 1, Q)."""
+
+    geometry: Geometry
+    keys: Buffer  # int64, zero at first, and in the end unless a triangle is in front
+    w: Buffer
+    parts: Buffer  # uint8, zero at first: 1 + the joint, on a person
+    instances: Buffer  # uint8, zero at first: 1 + the person
+
+
+class Probes(NamedTuple):
+    """The job that labels a few pixels of each frame."""
+
+    hits: Hits
+    pixels: Buffer  # (F, Q, 2) int32
 
 
 class Flow(NamedTuple):
-    geometry: Geometry
+    """The job that follows every pixel from one frame to another."""
+
+    hits: Hits
     pairs: Buffer  # (P, 2) int32: from which frame to which
     motions: Buffer  # (12, P): homogeneous pixels of a still point, from one frame to the other
     targets: Buffer  # (P, 3, H * W): x, y and w in the other frame
@@ -42,38 +64,67 @@ class Flow(NamedTuple):
 
 
 @rule
-def set_up(job: Geometry, frame: int, face: Index, reach: f32) -> mesh.Triangle:
-    return mesh.set_up_triangle(job.vertices, job.corners, frame, face, (job.w.shape[1], job.w.shape[2]), reach)
+def set_up(geometry: Geometry, frame: int, face: Index, reach: f32) -> mesh.Triangle:
+    """A face in one frame, with the pixels whose centres come within `reach` of it."""
+    size = geometry.rows, geometry.columns
+    return mesh.set_up_triangle(geometry.vertices, geometry.corners, frame, face, size, reach)
 
 
 @rule
-def _body_point(job: Geometry, frame: int, y: int, x: int) -> tuple[int, f32, Vector]:
-    """The face, w and corner weights of the body at a pixel that has a key."""
-    face = mesh.key_face(job.keys[frame, y, x])
-    triangle = set_up(job, frame, face, f32(0))
+def pixel_key(triangle: mesh.Triangle, face: int, y: int, x: int) -> int:
+    """A face's `depth_key` at a pixel's centre."""
+    return mesh.depth_key(triangle, face, to_float(x - triangle.left), to_float(y - triangle.top))
+
+
+@rule
+def spans(triangle: mesh.Triangle, y: int, x: int) -> Mask:
+    """Whether a pixel lies in the rectangle around a face."""
+    return (triangle.left <= x) & (triangle.right > x) & (triangle.top <= y) & (triangle.bottom > y)
+
+
+@rule
+def _point_on_face(geometry: Geometry, frame: int, key: int, y: int, x: int) -> tuple[int, f32, Vector]:
+    """The face, w and corner weights at a pixel that has this key."""
+    face = mesh.key_face(key)
+    triangle = set_up(geometry, frame, face, f32(0))
     _, w, weights = mesh.hit_triangle(triangle, to_float(x - triangle.left), to_float(y - triangle.top))
     return face, w, scaled(weights, f32(1) / w)
 
 
 @rule
-def label_boxes(job: Geometry, frame: int, y: int, x: Index) -> None:
-    px, py = undistort(job.lens, to_float(x), broadcast(to_float(y), x))
-    store(job.w, (frame, y, x), nearest_box(job.boxes, frame, px, py))
+def boxes_w(geometry: Geometry, frame: int, y: int, x: Index) -> Float:
+    """The w of the nearest box at a pixel's centre."""
+    pinhole_x, pinhole_y, _ = undistort(geometry.lens, to_float(x), broadcast(to_float(y), x))
+    return nearest_box(geometry.boxes, frame, pinhole_x, pinhole_y)
 
 
 @rule
-def label_body(job: Geometry, frame: int, y: int, x: int) -> None:
-    if job.keys[frame, y, x]:
-        face, w, weights = _body_point(job, frame, y, x)
-        if w > job.w[frame, y, x]:
+def label_face(hits: Hits, place: tuple[int, int, int], y: int, x: int) -> None:
+    """Label the pixel whose values lie at `place` by its nearest face, unless a box is in front of that."""
+    if hits.keys[place]:
+        geometry = hits.geometry
+        face, w, weights = _point_on_face(geometry, place[0], hits.keys[place], y, x)
+        if w > hits.w[place]:
             corner = 0 if weights[0] >= max(weights[1], weights[2]) else 1 if weights[1] >= weights[2] else 2
-            job.w[frame, y, x], job.parts[frame, y, x] = w, 1 + job.vertex_parts[job.corners[corner, face]]
+            vertex = geometry.corners[corner, face]
+            hits.w[place] = w
+            hits.parts[place], hits.instances[place] = geometry.vertex_parts[vertex], geometry.vertex_instances[vertex]
+        else:
+            hits.keys[place] = 0
+
+
+@rule
+def label_probe(job: Probes, frame: int, probe: int) -> None:
+    """Label one probed pixel, once every face has been drawn."""
+    x, y = job.pixels[frame, probe, 0], job.pixels[frame, probe, 1]
+    job.hits.w[frame, 0, probe] = boxes_w(job.hits.geometry, frame, y, x)
+    label_face(job.hits, (frame, 0, probe), y, x)
 
 
 @rule
 def _displacement(target: Float, start: Float, w: Float) -> Float:
     """Zero behind the camera, and for mere rounding, so that a still room has no flow at all."""
-    moves = (abs(target - start) > f32(_FLOW_STEP_PX)) & (w > f32(0))
+    moves = (abs(target - start) > f32(_FLOW_STEP_PX)) & (w > f32(0)) & (w < f32(1 / NEAR_M))
     return select(moves, clamp(target - start, -_LARGEST_FLOW_PX, _LARGEST_FLOW_PX), f32(0))
 
 
@@ -89,19 +140,20 @@ def _store_target(job: Flow, pair: int, y: int, x: Index, point: Index, target: 
 @rule
 def follow_still(job: Flow, pair: int, y: int, x: Index, point: Index) -> None:
     """Where the pixel's surface would be seen if it stood still. `point` is y * W + x."""
-    geometry = job.geometry
-    px, py = undistort(geometry.lens, to_float(x), broadcast(to_float(y), x))
-    z = f32(1) / load(geometry.w, (job.pairs[pair, 0], y, x))
+    geometry = job.hits.geometry
+    px, py, _ = undistort(geometry.lens, to_float(x), broadcast(to_float(y), x))
+    z = f32(1) / load(job.hits.w, (job.pairs[pair, 0], y, x))
     moved = transform(affine(job.motions, 0, pair), (px * z, py * z, z))
     _store_target(job, pair, y, x, point, mesh.perspective(geometry.lens, moved))
 
 
 @rule
-def follow_body(job: Flow, pair: int, y: int, x: int, point: int) -> None:
-    geometry = job.geometry
+def follow_face(job: Flow, pair: int, y: int, x: int, point: int) -> None:
+    """Where the pixel's surface is seen, if it is a person's or a mesh's."""
+    geometry = job.hits.geometry
     frame, other = job.pairs[pair, 0], job.pairs[pair, 1]
-    if geometry.parts[frame, y, x]:
-        face, _, weights = _body_point(geometry, frame, y, x)
+    if job.hits.keys[frame, y, x]:
+        face, _, weights = _point_on_face(geometry, frame, job.hits.keys[frame, y, x], y, x)
         xs, ys, ws, _ = mesh.corner_values(geometry.vertices, geometry.corners, other, face)
         depths = weights[0] / ws[0], weights[1] / ws[1], weights[2] / ws[2]
         w = f32(1) / (depths[0] + depths[1] + depths[2])
@@ -111,16 +163,16 @@ def follow_body(job: Flow, pair: int, y: int, x: int, point: int) -> None:
 @rule
 def check_view(job: Flow, pair: int, point: Index) -> None:
     """Mark the point as seen if it lands in the image, with no box in front of it."""
-    geometry = job.geometry
+    geometry = job.hits.geometry
     x, y, w = (
         load(job.targets, (pair, 0, point)),
         load(job.targets, (pair, 1, point)),
         load(job.targets, (pair, 2, point)),
     )
-    _, rows, columns = geometry.w.shape
+    rows, columns = geometry.rows, geometry.columns
     half = f32(0.5)
     seen = (x > -half) & (x < to_float(columns) - half) & (y > -half) & (y < to_float(rows) - half)
-    px, py = undistort(geometry.lens, x, y)
+    px, py, _ = undistort(geometry.lens, select(seen, x, f32(0)), select(seen, y, f32(0)))
     seen &= (
         (w > f32(0)) & (w < f32(1 / NEAR_M)) & (nearest_box(geometry.boxes, job.pairs[pair, 1], px, py) < w * _IN_FRONT)
     )
@@ -129,6 +181,7 @@ def check_view(job: Flow, pair: int, point: Index) -> None:
 
 @rule
 def landing_pixel(job: Flow, pair: int, point: int) -> tuple[int, int]:
+    """The row and column nearest to where a seen point lands."""
     _, rows, columns = job.first_landed.shape
     y, x = int(job.targets[pair, 1, point] + f32(0.5)), int(job.targets[pair, 0, point] + f32(0.5))
     return min(y, rows - 1), min(x, columns - 1)
@@ -137,7 +190,7 @@ def landing_pixel(job: Flow, pair: int, point: int) -> tuple[int, int]:
 @rule
 def hide_behind_face(job: Flow, pair: int, face: int) -> None:
     """Test the face against each point that lands near it, at the point's own position and not a pixel's centre."""
-    triangle = set_up(job.geometry, job.pairs[pair, 1], face, f32(0.5))
+    triangle = set_up(job.hits.geometry, job.pairs[pair, 1], face, f32(0.5))
     targets = job.targets[pair]
     for y in range(triangle.top, triangle.bottom):
         for x in range(triangle.left, triangle.right):

@@ -1,4 +1,4 @@
-"""The body's vertices and triangles."""
+"""The vertices and triangles of people and meshes."""
 
 from typing import NamedTuple
 
@@ -23,22 +23,24 @@ from synth_core.lanes import (
     to_float,
     to_int,
 )
-from synth_renderers.kernels.optics import NEAR_M, Lens, distort, irradiance
-from synth_renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, row, scaled, transform, turn
+from synth_renderers.kernels.lens import PINHOLE, Lens, distort
+from synth_renderers.kernels.optics import NEAR_M, irradiance
+from synth_renderers.kernels.vectors import Vector, add_scaled, affine, column, dot, rotate, row, scaled, transform
 
+_FLATTEST_M = f32(1e-3)
 _SEAM = f32(-2e-4)  # Neighbours overlap by this share, so that rounding opens no cracks between them.
 
 
 class Skinning(NamedTuple):
-    """N, the number of frames, is a multiple of 16."""
+    """The job that poses and projects vertices. N, the number of frames, is a multiple of 16."""
 
     rest: Buffer  # (V, 3)
     normals: Buffer  # (V, 3)
-    joints: Buffer  # (V, K) int32, heaviest first
+    bones: Buffer  # (V, K) int32, heaviest first
     weights: Buffer  # (V, K)
     lights: Buffer
-    pose_offsets: Buffer  # (3 V, N), or empty
-    transforms: Buffer  # (24 * 12, N): rest pose to world
+    pose_offsets: Buffer  # (3 P, N), for the first P vertices, which may be none
+    transforms: Buffer  # (bones * 12, N): rest pose to world
     projections: Buffer  # (12, N): world to homogeneous pixels
     lens: Lens
     vertices: Buffer  # (N, 4 V): x, y, w and shade of each
@@ -62,28 +64,34 @@ def skin_vertex(job: Skinning, vertex: int, frame: Index) -> tuple[Vector, Vecto
     zero = broadcast(f32(0), frame)
     point = normal = (zero, zero, zero)
     rest = add_scaled(point, row(job.rest, vertex), f32(1))
-    if len(job.pose_offsets):
+    if 3 * vertex < len(job.pose_offsets):
         rest = add_scaled(rest, column(job.pose_offsets, 3 * vertex, frame), f32(1))
-    for slot in range(job.joints.shape[1]):
+    for slot in range(job.bones.shape[1]):
         weight = load(job.weights, (vertex, slot))
         if weight == f32(0):
             break
-        matrix = affine(job.transforms, 12 * load(job.joints, (vertex, slot)), frame)
+        matrix = affine(job.transforms, 12 * load(job.bones, (vertex, slot)), frame)
         point = add_scaled(point, transform(matrix, rest), weight)
-        normal = add_scaled(normal, turn(matrix, row(job.normals, vertex)), weight)
+        normal = add_scaled(normal, rotate(matrix, row(job.normals, vertex)), weight)
     return point, scaled(normal, f32(1) / sqrt(dot(normal, normal) + f32(1e-12)))
 
 
 @rule
 def perspective(lens: Lens, point: Vector) -> Vector:
     """Homogeneous pixels to x, y and w."""
-    w = f32(1) / select(abs(point[2]) < f32(1e-3), f32(1e-3), point[2])
-    x, y = distort(lens, point[0] * w, point[1] * w)
+    if lens.model == PINHOLE:
+        w = f32(1) / select(abs(point[2]) < _FLATTEST_M, _FLATTEST_M, point[2])
+        return point[0] * w, point[1] * w, w
+    # What is behind a lens has no place in its image, so it goes just in front, where the near plane cuts it off.
+    w = f32(1) / max(point[2], _FLATTEST_M)
+    behind_m = max(_FLATTEST_M - point[2], f32(0))
+    x, y = distort(lens, (point[0] + lens.cx * behind_m) * w, (point[1] + lens.cy * behind_m) * w)
     return x, y, w
 
 
 @rule
 def project_vertex(job: Skinning, vertex: int, frame: Index) -> None:
+    """Pose, light and project one vertex."""
     point, normal = skin_vertex(job, vertex, frame)
     x, y, w = perspective(job.lens, transform(affine(job.projections, 0, frame), point))
     store_quad(job.vertices, (frame, 4 * vertex), (x, y, w, irradiance(job.lights, point, normal)))
@@ -99,7 +107,7 @@ def vertex_values(vertices: Buffer, frame: int, numbers: Vector) -> tuple[Vector
 
 @rule
 def corner_values(vertices: Buffer, corners: Buffer, frame: int, face: Index) -> tuple[Vector, Vector, Vector, Vector]:
-    """`corners` (3, T) int32 holds each face's vertices."""
+    """`vertex_values` at a face's corners. `corners` (3, T) int32 holds each face's vertices."""
     return vertex_values(vertices, frame, column(corners, 0, face))
 
 
@@ -117,13 +125,14 @@ def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Mask) -> tu
 def set_up_triangle(
     vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Float
 ) -> Triangle:
-    """Covers no pixel if it faces away. The weights also hold for corners behind the camera, so nothing is split."""
+    """A face in the image, with no pixel if it faces away. It holds behind the camera too, so nothing is split."""
     x, y, w, _ = corner_values(vertices, corners, frame, face)
     area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
     reaches_behind = min(min(w[0], w[1]), w[2]) < f32(0)
     left, right = _pixel_span(x, reach, size[1], reaches_behind)
     top, bottom = _pixel_span(y, reach, size[0], reaches_behind)
     shows = (area * w[0] * w[1] * w[2] < f32(0)) & (max(max(w[0], w[1]), w[2]) > f32(0)) & (left < right)
+    shows &= min(min(w[0], w[1]), w[2]) < f32(1 / NEAR_M)
     x0, x1, x2 = x[0] - left, x[1] - left, x[2] - left
     y0, y1, y2 = y[0] - top, y[1] - top, y[2] - top
     a, b, c = scaled(w, f32(1) / area)
@@ -153,4 +162,5 @@ def depth_key(triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
 
 @rule
 def key_face(key: int) -> int:
+    """The face of a `depth_key`."""
     return key & 0xFFFFFFFF

@@ -84,8 +84,9 @@ class _Reader:
             event_counts=frames[own].astype(np.float32) / 255,
         )
 
-    def motions(self) -> list[str]:
-        return [recording.stem for recording, _, _ in self.starts]
+    def motions(self) -> list[list[str]]:
+        """Each clip's recording."""
+        return [[recording.stem] for recording, _, _ in self.starts]
 
 
 def _frame_count(recording: Path) -> int:

@@ -88,10 +88,10 @@ class _Reader:
             **images,
         )
 
-    def motions(self) -> list[str]:
+    def motions(self) -> list[list[str]]:
         """Each clip's recording, or in an export of ours the motion that it shows."""
         motions = EXPORT.read_record(self.root).get("motions", {}) if EXPORT.holds_one(self.root) else {}
-        return [motions.get(recording, recording) for recording, _ in self.starts]
+        return [np.atleast_1d(motions.get(recording, recording)).tolist() for recording, _ in self.starts]
 
 
 def is_mmhpsd(folder: Path) -> bool:

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal, Self
 
-import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
+from synth_core.projection import pixel_grid
 from synth_training.events.inputs import EventInputConfig, all_intervals, event_frames, sample_at, view_of
 from synth_training.model import Model
 from synth_training.models.flownet.network import FlowNet
@@ -51,7 +51,7 @@ class FlowModel(Model):
         view = view_of(clip, self.config.side_px)
         events = view.sample(event_frames(clip, self.config, all_intervals(clip))).to(self.device)
         view_flow = self.flownet.predict(events[None])[0]
-        grid = np.stack(np.meshgrid(np.arange(clip.width), np.arange(clip.height)), -1).astype(float)
+        grid = pixel_grid(clip.width, clip.height)
         starts = torch.from_numpy(view.from_source(grid)).to(view_flow).expand(len(view_flow), -1, -1, -1)
         steps = sample_at(view_flow, starts, view.side_px)
         if view.lens.is_pinhole:

@@ -1,0 +1,58 @@
+"""A stored clip's geometry, as the renderer's own types."""
+
+import numpy as np
+
+from synth_core.clip import Clip
+from synth_core.errors import SynthError
+from synth_motions.animation import Animation
+from synth_motions.body import BodyModel, smpl_to_poses
+from synth_renderers.boxes import boxes_from_table
+from synth_renderers.cameras import Camera, Views
+from synth_renderers.scene import Person, Scene
+from synth_renderers.trajectory import Trajectory, inverted
+
+CAMERA_FIELDS = ("K", "T_camera_world", "distortion")
+GEOMETRY_FIELDS = (
+    *CAMERA_FIELDS,
+    *("t_us", "boxes", "betas", "pose", "transl", "others_betas", "others_pose", "others_transl"),
+)
+_RECTIFIED_TOLERANCE = 1e-4
+
+
+def views_of_clip(clip: Clip) -> Views:
+    """A clip's camera at its label times."""
+    zoom = clip.K[:, 0, 0].astype(float) / clip.K[0, 0, 0]
+    return Views(clip.width, clip.height, clip.lens(0), zoom, clip.T_camera_world.astype(float))
+
+
+def scene_of_clip(clip: Clip, model: BodyModel) -> Scene:
+    """A scene with a clip's people, boxes and camera, exact at its label times. It has none of its looks."""
+    t_s, views, people = clip.t_us / 1e6, views_of_clip(clip), []
+    for person in range(clip.people):
+        betas, pose, transl = (clip.of_person(person, name) for name in ("betas", "pose", "transl"))
+        body = model.shaped(betas)
+        people.append(Person(body, Animation.from_poses(t_s, smpl_to_poses(body, pose, transl))))
+    trajectory = Trajectory.from_matrices(inverted(views.T_camera_world), t_s)
+    camera = Camera(clip.width, clip.height, views.lens, trajectory, zoom=views.zoom)
+    room, *props = boxes_from_table(clip.boxes)
+    return Scene(people, [camera], room, props, t_us=clip.t_us)
+
+
+def disparity(left: Clip, right: Clip) -> np.ndarray:
+    """The disparity (F, H, W) of a rectified pair on the left view's grid: a point at x there is at x - d on the right.
+
+    Both need their camera fields, and the left one its `depth`.
+    """
+    left, right = left.numpy(), right.numpy()
+    if left.depth is None or any(clip[name] is None for clip in (left, right) for name in CAMERA_FIELDS):
+        raise SynthError("Disparity needs both cameras, and the left view's depth. Generate with clip.depth=true.")
+    T_right_left = right.T_camera_world.astype(float) @ inverted(left.T_camera_world.astype(float))
+    baselines_m = -T_right_left[:, 0, 3].copy()
+    T_right_left[:, 0, 3] = 0
+    is_parallel = np.allclose(T_right_left, np.eye(4), rtol=0, atol=_RECTIFIED_TOLERANCE) and (baselines_m > 0).all()
+    if not (is_parallel and np.allclose(left.K, right.K) and left.lens(0).is_pinhole and right.lens(0).is_pinhole):
+        raise SynthError(
+            "Disparity needs a left and a right view of one clip, side by side, with equal intrinsics and no "
+            "distortion, as camera.rig=stereo gives. For any other pair, reproject the depth."
+        )
+    return (left.K[:, 0, 0] * baselines_m).astype(np.float32)[:, None, None] / left.depth
