@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from synth.camera_config import OtherCamera
 from synth.config import PRESETS, Config
 from synth_core.overrides import flattened
 from synth_emulators.config import InputConfig, SensorConfig
@@ -62,6 +63,8 @@ def reference() -> str:
         if isinstance(section, BaseModel):
             note = "The defaults are those of `random`." if isinstance(section, SensorConfig) else ""
             parts.append(_table(f"### {name}", f"{name}.", section, note))
+        if name == "camera":
+            parts.append(_table("### camera.others", "", OtherCamera(), "The keys of each camera in that list."))
     note = "It also takes `seed`, `device`, `emulator` and `sensor`, whose preset is `davis346` by default."
     parts += [_table("## emulate", "input.", InputConfig(), note), _table("## train", "train.", TrainConfig())]
     for kind in map(recipe_of, model_names()):

@@ -21,6 +21,8 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys, cli):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(ROOT / "examples" / "first_dataset.py", run_name="__main__")
     assert capsys.readouterr().out.count("2, 16, 5, 128, 128") == 2
+    runpy.run_path(ROOT / "examples" / "own_scene.py", run_name="__main__")
+    assert "(17, 17, 2)\npeople in view: [1 2]" in capsys.readouterr().out
     model = f"{ROOT / 'examples' / 'own_model.py'}:drift"
     assert cli("sweep", "--model", model, "--vary", "camera.speed=2", "--n", 2, "--out", "s", *as_flags(SMALL))[0] == 0
     assert "pel_mpjpe_mm" in (tmp_path / "s" / "results.csv").read_text()
