@@ -26,7 +26,7 @@ class Draws:
     """The random choices of one aspect of one clip. `record` holds every named value that was drawn."""
 
     def __init__(self, *key: object) -> None:
-        self._key = key
+        self._key = ("/".join(map(str, key)),) if key else ()  # Joined once, as `stable_hash` would each time.
         self.record: dict[str, Any] = {}
 
     def branch(self, *key: object) -> "Draws":

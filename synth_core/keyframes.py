@@ -20,32 +20,37 @@ def interpolator(key_t_s: np.ndarray, values: np.ndarray) -> Callable[[np.ndarra
         raise SynthError("Keyframes must be finite.")
     if (values == values[0]).all():  # Exactly still, so that rounding makes no flow and no events.
         return lambda t_s: np.repeat(values[:1], len(t_s), axis=0)
-    spline = make_interp_spline(key_t_s, values, k=min(3, len(values) - 1))
+    spline = make_interp_spline(key_t_s, values, k=min(3, len(values) - 1), check_finite=False)
     return lambda t_s: spline(np.clip(t_s, key_t_s[0], key_t_s[-1]))
 
 
-def continuous_quats(quats: np.ndarray) -> np.ndarray:
-    """Quaternions (K, ..., 4) whose signs never flip from one key to the next. q and -q are one rotation."""
-    flips = np.where((quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0, -1.0, 1.0)
-    return np.concatenate([quats[:1], quats[1:] * np.cumprod(flips, axis=0)])
+def with_steady_signs(quats: np.ndarray) -> np.ndarray:
+    """The same tracks (N, ..., 4), with no jump from q to -q between frames, which a spline would swing through."""
+    is_flip = (quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0
+    is_negated = np.logical_xor.accumulate(is_flip, axis=0)
+    return np.concatenate([quats[:1], np.where(is_negated, -quats[1:], quats[1:])])
 
 
 class Keyframed:
-    """The base of a dataclass with `t_s`, `positions` and `quats`. Its splines are built once, and never saved."""
+    """The base of a dataclass with `t_s`, `positions` and `quats`. Its spline is built once, and never saved."""
 
     t_s: np.ndarray
     positions: np.ndarray
     quats: np.ndarray
 
     @functools.cached_property
-    def positions_at(self) -> Callable[[np.ndarray], np.ndarray]:
-        """From times to positions."""
-        return interpolator(self.t_s, self.positions)
+    def _values_at(self) -> Callable[[np.ndarray], np.ndarray]:
+        quats = with_steady_signs(self.quats).reshape(len(self.quats), -1)
+        return interpolator(self.t_s, np.hstack([self.positions, quats]))
 
-    @functools.cached_property
-    def quats_at(self) -> Callable[[np.ndarray], np.ndarray]:
-        """From times to quaternions, which are not quite of unit length."""
-        return interpolator(self.t_s, continuous_quats(self.quats))
+    def positions_at(self, t_s: np.ndarray) -> np.ndarray:
+        """The positions (N, 3) at these moments."""
+        return self._values_at(t_s)[:, :3]
+
+    def keys_at(self, t_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions, and the quaternions, which are not quite of unit length."""
+        values = self._values_at(t_s)
+        return values[:, :3], values[:, 3:].reshape(len(values), *self.quats.shape[1:])
 
     def __getstate__(self) -> dict[str, np.ndarray]:
         return {name: value for name, value in vars(self).items() if not callable(value)}

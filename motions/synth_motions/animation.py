@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from synth_core.keyframes import Keyframed
 from synth_motions.body import Body, Poses, pose_body
-from synth_motions.rotations import quat_to_matrix
+from synth_motions.rotations import matrix_to_quat, quat_to_matrix, yawed
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +24,15 @@ class Animation(Keyframed):
     @staticmethod
     def from_poses(t_s: np.ndarray, poses: Poses) -> "Animation":
         """Keyframes at these poses."""
-        quats = Rotation.from_matrix(poses.rotations.reshape(-1, 3, 3)).as_quat()
-        return Animation(np.asarray(t_s, float), poses.joints[:, 0], quats.reshape(len(t_s), -1, 4))
+        return Animation(np.asarray(t_s, float), poses.joints[:, 0], matrix_to_quat(poses.rotations))
 
     def poses(self, body: Body, t_s: np.ndarray) -> Poses:
         """A body in this motion, at these moments."""
-        return pose_body(body, quat_to_matrix(self.quats_at(t_s)), self.positions_at(t_s))
+        pelvis, quats = self.keys_at(t_s)
+        return pose_body(body, quat_to_matrix(quats), pelvis)
 
     def moved(self, shift_m: np.ndarray, heading_deg: float) -> "Animation":
         """The same motion, turned about the vertical through the origin, and then shifted."""
         rotation = Rotation.from_euler("y", heading_deg, degrees=True)
-        quats = (rotation * Rotation.from_quat(self.quats.reshape(-1, 4))).as_quat().reshape(self.quats.shape)
+        quats = yawed(self.quats, np.radians(heading_deg))
         return replace(self, positions=self.positions @ rotation.as_matrix().T + shift_m, quats=quats)

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
+from synth_core.keyframes import with_steady_signs
 from synth_motions.motion import Motion, flip_threshold_deg, segments_of
-from synth_motions.rotations import angle_between_deg, same_hemisphere, unit, with_steady_signs
+from synth_motions.rotations import angle_between_deg, same_hemisphere, unit
 
 # A glitch comes back. A flip that lasts, or a cut, leaves the two ends of a bridge further apart than these.
 _MOST_NET_ROTATION_DEG = 30.0

@@ -6,7 +6,8 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.joints import JOINT, LIMB_STARTS, MIRRORED
-from synth_motions.rotations import angle_between_deg, with_steady_signs
+from synth_core.keyframes import with_steady_signs
+from synth_motions.rotations import angle_between_deg
 
 FLOOR_AXES = [0, 2]  # x and z
 

@@ -21,10 +21,11 @@ _DEEPEST_SINK_M = 0.02
 _TOWARDS_SOLE = np.array([[0, -1, -0.4], [0, -1, 0.1], [0, -1, 1]])  # its heel, ball and tip
 
 
-def _rest_to_t_pose(body: Body, motion: Motion) -> np.ndarray:
-    """(24, 3, 3): each part's rotation from the body's rest pose into the motion's T-pose."""
+@functools.lru_cache(maxsize=1)
+def _rest_to_t_pose(body: Body, from_smpl: bool) -> np.ndarray:
+    """(24, 3, 3): each part's rotation from the body's rest pose into a motion's T-pose."""
     rotations = np.tile(np.eye(3), (len(JOINT), 1, 1))
-    if not motion.from_smpl:
+    if not from_smpl:
         rotations[LIMB_STARTS] = shortest_arc(limb_vectors(body.joints), LIMB_AXES).as_matrix()
         for side in ("left", "right"):
             rotations[[JOINT[f"{side}_wrist"], JOINT[f"{side}_hand"]]] = rotations[JOINT[f"{side}_elbow"]]
@@ -33,7 +34,7 @@ def _rest_to_t_pose(body: Body, motion: Motion) -> np.ndarray:
 
 def _poses(body: Body, motion: Motion, quats: np.ndarray, hips_legs: np.ndarray) -> Poses:
     """The body in some of the motion's frames, before it is put on the floor."""
-    rotations = quat_to_matrix(quats) @ _rest_to_t_pose(body, motion)
+    rotations = quat_to_matrix(quats) @ _rest_to_t_pose(body, motion.from_smpl)
     hips_to_pelvis = rotations[:, 0] @ (body.joints[0] - body.joints[HIPS].mean(0))
     return pose_body(body, rotations, hips_legs * leg_length(body.joints) + hips_to_pelvis)
 

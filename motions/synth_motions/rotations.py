@@ -22,9 +22,22 @@ def quat_to_matrix(quats: np.ndarray) -> np.ndarray:
     return Rotation.from_quat(quats.reshape(-1, 4)).as_matrix().reshape(*quats.shape[:-1], 3, 3)
 
 
+def matrix_to_quat(matrices: np.ndarray) -> np.ndarray:
+    """Rotation matrices (..., 3, 3) to unit quaternions (..., 4). SciPy's checks take several times as long."""
+    rotations = matrices.reshape(-1, 3, 3)
+    trace = np.trace(rotations, axis1=1, axis2=2)
+    # This matrix is 4 q q^T, so each row is a multiple of q. The one with the largest diagonal is the most exact.
+    products = np.empty((len(rotations), 4, 4))
+    products[:, :3, :3] = rotations + rotations.mT + (1 - trace)[:, None, None] * np.eye(3)
+    products[:, 3, :3] = products[:, :3, 3] = (rotations - rotations.mT)[:, [2, 0, 1], [1, 2, 0]]
+    products[:, 3, 3] = 1 + trace
+    best_rows = products[np.arange(len(products)), products.diagonal(axis1=1, axis2=2).argmax(1)]
+    return unit(best_rows).reshape(*matrices.shape[:-2], 4)
+
+
 def matrix_to_rotvec(matrices: np.ndarray) -> np.ndarray:
     """Rotation matrices (..., 3, 3) to axis-angle vectors (..., 3)."""
-    return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
+    return Rotation.from_quat(matrix_to_quat(matrices).reshape(-1, 4)).as_rotvec().reshape(matrices.shape[:-1])
 
 
 def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
@@ -36,13 +49,6 @@ def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
 def same_hemisphere(quats: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Each quaternion or its negative, which is the same rotation, whichever is nearer to `reference`."""
     return np.where((quats * reference).sum(-1, keepdims=True) < 0, -quats, quats)
-
-
-def with_steady_signs(quats: np.ndarray) -> np.ndarray:
-    """The same tracks (N, ..., 4), with no jump from q to -q between frames, which a spline would swing through."""
-    is_flip = (quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0
-    is_negated = np.logical_xor.accumulate(is_flip, axis=0)
-    return np.concatenate([quats[:1], np.where(is_negated, -quats[1:], quats[1:])])
 
 
 def yawed(quats: np.ndarray, yaw_rad: np.ndarray | float) -> np.ndarray:

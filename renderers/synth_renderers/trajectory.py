@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
 from synth_core.keyframes import Keyframed
-from synth_motions.rotations import quat_to_matrix, unit
+from synth_motions.rotations import matrix_to_quat, quat_to_matrix, unit
 
 
 def rigid_transforms(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
@@ -61,8 +61,9 @@ class Trajectory(Keyframed):
         rotations = poses[:, :3, :3]
         if not np.allclose(rotations @ rotations.mT, np.eye(3), atol=1e-3) or (np.linalg.det(rotations) < 0).any():
             raise SynthError("The upper left 3x3 of a pose must be a rotation, with no scale and no mirroring.")
-        return Trajectory(t_s, poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_quat())
+        return Trajectory(t_s, poses[:, :3, 3], matrix_to_quat(rotations))
 
     def matrices(self, t_s: np.ndarray) -> np.ndarray:
         """The poses in the world (N, 4, 4) at these moments."""
-        return rigid_transforms(quat_to_matrix(self.quats_at(t_s)), self.positions_at(t_s))
+        positions, quats = self.keys_at(t_s)
+        return rigid_transforms(quat_to_matrix(quats), positions)

@@ -1,7 +1,7 @@
 """Drawing the patterns, the outfits and the light."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class LookSampler:
     config: SceneConfig
     draws: Draws
     images: Sequence[str]
+    _surfaces: dict[str, Pattern] = field(default_factory=dict)  # Walls and pictures share a few.
 
     def _pattern(self, name: str, kinds: Sequence[str], albedo: Span, contrast: Span, tile_m: Span) -> Pattern:
         draws = self.draws
@@ -43,9 +44,11 @@ class LookSampler:
     def _surface(
         self, name: str, albedo: Span, kinds: Sequence[str] = tuple(PATTERN_KINDS), scale: float = 1
     ) -> Pattern:
-        config = self.config
-        drawn = self._pattern(name, config.patterns or kinds, albedo, config.contrast, config.tile_m)
-        return replace(drawn, tile_m=drawn.tile_m * scale)
+        if name not in self._surfaces:
+            config = self.config
+            drawn = self._pattern(name, config.patterns or kinds, albedo, config.contrast, config.tile_m)
+            self._surfaces[name] = replace(drawn, tile_m=drawn.tile_m * scale)
+        return self._surfaces[name]
 
     def _with_patches(self, name: str, base: Pattern) -> Pattern:
         rng, patches = self.draws.generator(f"{name}.patches"), []

@@ -17,7 +17,7 @@ from synth_core.events import events_to_host
 from synth_core.files import DiskFullError, written_atomically
 from synth_core.formats.events.dsec import read_event_group, write_event_group
 from synth_core.formats.events.stream import EventStream
-from synth_core.formats.hdf5 import read_rows, write_compressed
+from synth_core.formats.hdf5 import read_rows, read_small, write_compressed, write_small
 
 FORMAT_VERSION = 2
 _IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances")
@@ -75,7 +75,7 @@ def encode_clip(clip: Clip) -> bytes:
                 images = to_numpy(clip[name])
                 write_compressed(file, stored_at, images, max(1, _CHUNK_BYTES // images[0].nbytes))
             else:
-                file[stored_at] = to_numpy(clip[name])
+                write_small(file, stored_at, to_numpy(clip[name]))
     contents = buffer.getbuffer()
     contents[:_HEADER_BYTES] = _header(contents)
     return bytes(contents)
@@ -118,14 +118,24 @@ def read_motion_ids(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, ids)))
 
 
+def _is_stored(file: h5py.File, top_names: set[bytes], path: bytes) -> bool:
+    """Asking HDF5 takes as long as reading a small array, so it is asked only about what lies in a group."""
+    top, _, rest = path.partition(b"/")
+    return top in top_names and (not rest or path in file.id)
+
+
+def _read_field(file: h5py.File, name: str) -> np.ndarray:
+    if name == "events":
+        return read_event_group(file)
+    return read_rows(file[PATH_OF_FIELD[name]]) if name in _IMAGES else read_small(file, PATH_OF_FIELD[name])
+
+
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
     """Read those of `fields` that a file has."""
     with _opened(path) as file:
-        attributes, groups = dict(file.attrs), set(file)
+        attributes, groups = dict(file.attrs), set(file.id)
         arrays: dict[str, np.ndarray] = {
-            name: read_event_group(file) if name == "events" else read_rows(file[PATH_OF_FIELD[name]])
-            for name in fields
-            if PATH_OF_FIELD[name].partition("/")[0] in groups and PATH_OF_FIELD[name] in file
+            name: _read_field(file, name) for name in fields if _is_stored(file, groups, PATH_OF_FIELD[name].encode())
         }
         return Clip(
             width=int(attributes["width"]),

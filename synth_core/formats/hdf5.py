@@ -73,6 +73,24 @@ def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows
     write_chunks(group.create_dataset(name, array.shape, array.dtype, chunks=chunks, **FILTERS), 0, array)
 
 
+def write_small(group: h5py.Group, name: str, array: np.ndarray) -> None:
+    """`group[name] = array`, at a third of the cost, which counts where a file is mostly small arrays."""
+    links, options = h5py.h5p.create(h5py.h5p.LINK_CREATE), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    links.set_create_intermediate_group(True)
+    options.set_obj_track_times(False)  # So that the same contents give the same bytes.
+    datatype, space = h5py.h5t.py_create(array.dtype), h5py.h5s.create_simple(array.shape)
+    dataset = h5py.h5d.create(group.id, name.encode(), datatype, space, dcpl=options, lcpl=links)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(array))
+
+
+def read_small(group: h5py.Group, name: str) -> np.ndarray:
+    """`group[name][()]`, likewise."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return array
+
+
 def read_rows(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
     """`dataset[rows]`, but faster where the chunks are as `write_chunks` makes them."""
     chunks = dataset.chunks

@@ -35,7 +35,7 @@ FEWEST_FRAMES = 12
 
 
 def joints_of(motion):
-    rotations = quat_to_matrix(motion.quats) @ _rest_to_t_pose(BODY, motion)
+    rotations = quat_to_matrix(motion.quats) @ _rest_to_t_pose(BODY, motion.from_smpl)
     joints = pose_body(BODY, rotations, np.zeros((len(rotations), 3))).joints
     hips_m = motion.hips * leg_length(BODY.joints)
     return joints + (hips_m - joints[:, HIPS].mean(1))[:, None]
