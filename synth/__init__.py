@@ -12,6 +12,7 @@ from synth_core.errors import SynthError
 if TYPE_CHECKING:
     from synth.api.datasets import generate, open, stream
     from synth.api.models import evaluate, load, predict, sweep, train
+    from synth.api.samples import windows
     from synth.api.scenes import render, sample_scene
     from synth.clip_geometry import disparity
     from synth.config import Config
@@ -54,6 +55,7 @@ _NAMES_BY_MODULE = {
     "synth_renderers.scene": ["Mesh", "Person", "Scene"],
     "synth_renderers.scene_files": ["load_scene", "save_scene"],
     "synth_renderers.trajectory": ["Trajectory", "look_at"],
+    "synth.api.samples": ["windows"],
     "synth.config": ["Config"],
     "synth.plugins": ["Plugins"],
     "synth_core.clip": ["Clip"],
