@@ -76,15 +76,22 @@ def verify(
 
 def export(
     format_name: Annotated[
-        str, Option("--format", metavar="smpl|npz|aedat4|mmhpsd", help="smpl is the body model, for smplx.")
+        str, Option("--format", metavar="coco|yolo|npz|aedat4|mmhpsd|smpl", help="smpl is the body model, for smplx.")
     ],
     out: Annotated[Path, Option(metavar="PATH", help="A .pkl file for smpl, and otherwise a new folder.")],
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="A dataset.")] = None,
+    view: Annotated[int, Option(help="Which camera of a rig.")] = 0,
+    skeleton: Annotated[
+        str | None, Option(metavar="coco17|dhp19|h36m|smpl", help="For coco and yolo.  [default: coco17]")
+    ] = None,
+    images: Annotated[
+        str | None, Option(metavar="events|eros|gray", help="For coco and yolo.  [default: events]")
+    ] = None,
     body_model: options.BodyModel = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a dataset, or its body model, for other tools."""
-    from synth.export import export
+    from synth.export.command import ExportOptions, export
 
-    export(folder, format_name, out, body_model, overwrite)
+    export(folder, out, ExportOptions(format_name, view, skeleton, images, body_model, overwrite))
     print(out)

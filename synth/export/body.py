@@ -1,0 +1,25 @@
+"""A body model as the `.pkl` that smplx loads."""
+
+from pathlib import Path
+
+from synth.dataset.manifest import body_model_of, read_manifest
+from synth_core.errors import SynthError
+from synth_core.files import written_atomically
+from synth_motions.body_files import load_body_model, write_smpl_pickle
+
+
+def export_body(folder: Path | None, out: Path, body_model: Path | None, overwrite: bool) -> None:
+    """Write the dataset's body model, or else the given one, or else the open body."""
+    if folder is None:
+        model = load_body_model(body_model)
+        source = body_model
+    else:
+        manifest = read_manifest(folder)
+        model = body_model_of(folder, manifest, body_model)
+        source = body_model or manifest["config"]["body"]["model"]
+    if source and out.exists() and out.samefile(Path(source).expanduser()):
+        raise SynthError(f"{out} is also the body model, which would be lost. Choose another --out.")
+    if out.suffix != ".pkl":
+        raise SynthError(f"smplx reads .pkl files, so --out must end in .pkl, and is {out}.")
+    with written_atomically(out, overwrite) as partial:
+        write_smpl_pickle(model, partial)
