@@ -15,6 +15,7 @@ from synth_motions.body_files import load_body_model
 from synth_motions.landmarks import SKELETONS
 
 OUT_OF_VIEW, HIDDEN, SEEN = range(3)
+_SAME_BODY_M = 1e-4
 _PERSON_FIELDS = [name.removeprefix("others_") for name in OTHERS_FIELDS]
 KEYPOINT_FIELDS = tuple(dict.fromkeys([*GEOMETRY_FIELDS, *_PERSON_FIELDS, *OTHERS_FIELDS, "dense_t_us"]))
 
@@ -49,12 +50,12 @@ def _require(clip: Clip, person: int, names: list[str]) -> None:
 
 def _with_landmarks(clip: Clip, body_model: str | Path | None) -> Clip:
     """Format 1 stores no landmarks or boxes, so they are worked out from its bodies."""
-    _require(clip, 0, [name for name in GEOMETRY_FIELDS if name not in OTHERS_FIELDS])
+    _require(clip, 0, ["joints3d", *(name for name in GEOMETRY_FIELDS if name not in OTHERS_FIELDS)])
     model = load_body_model(body_model)
-    if model.digest != clip.params.get("body_model", model.digest):
-        raise SynthError("This clip has no stored landmarks, so give the SMPL file that made it as body_model.")
     scene = scene_of_clip(clip, model)
     labels = label_view(ClipConfig(outputs=()), scene, scene.cameras[0], CPU, has_others=clip.people > 1)
+    if not np.allclose(labels["joints3d"], clip.joints3d, rtol=0, atol=_SAME_BODY_M, equal_nan=True):
+        raise SynthError("This clip has no stored landmarks, so give the SMPL file that made it as body_model.")
     return replace(clip, **{name: values for name, values in labels.items() if clip[name] is None})
 
 

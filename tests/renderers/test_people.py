@@ -127,12 +127,14 @@ def test_joints_come_at_their_own_rate_with_no_images():
     assert synth.Config(clip={"width": 1280, "height": 720, "frames": 1001, "fps": 1000, "outputs": ["events"]})
 
 
-def test_a_format_1_clip_has_keypoints_too():
+def test_a_format_1_clip_has_keypoints_too(smpl_file):
     clip = synth.open(FORMAT_1)[0]
     smpl, coco = synth.keypoints(clip, "smpl"), synth.keypoints(clip, "coco17")
     assert np.array_equal(smpl.joints3d, clip.joints3d) and np.array_equal(smpl.visibility == 2, clip.joints_visible)
     assert np.linalg.norm(coco.joints3d[:, 0] - clip.joints3d[:, 15], axis=1).max() < 0.2
     np.testing.assert_allclose(opencv_pixels(coco.joints3d[1], clip, 1), coco.joints2d[1], atol=0.01)
+    with pytest.raises(SynthError, match="SMPL file that made it"):
+        synth.keypoints(clip, "coco17", body_model=smpl_file)
 
 
 def test_a_sampled_scene_renders_as_its_dataset_s_clip_after_saving_and_pickling(tmp_path):
