@@ -20,6 +20,8 @@ _CASES: dict[str, tuple[int, Keys]] = {
     "64x64": (32, {"clip.width": 64, "clip.height": 64}),
     "camera.speed=4": (8, {"camera.speed": 4}),
     "40 props": (8, {"scene.props": 40}),
+    "standard, two people": (8, {"preset": "standard", "scene.people": 2}),
+    "standard, stereo": (8, {"preset": "standard", "camera.rig": "stereo"}),
     "silhouette": (400, {"preset": "silhouette"}),
     "1280x800": (2, {"clip.width": 1280, "clip.height": 800}),
 }

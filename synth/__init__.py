@@ -35,8 +35,9 @@ if TYPE_CHECKING:
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
     from synth_renderers.boxes import Box
     from synth_renderers.cameras import Camera
-    from synth_renderers.looks import Lighting, Outfit, Pattern
+    from synth_renderers.looks import Lighting, Pattern
     from synth_renderers.meshes import Triangles
+    from synth_renderers.outfit import Outfit
     from synth_renderers.scene import Mesh, Person, Scene
     from synth_renderers.scene_files import load_scene, save_scene
     from synth_renderers.trajectory import Trajectory, look_at
@@ -50,7 +51,8 @@ _NAMES_BY_MODULE = {
     "synth_core.projection": ["Lens"],
     "synth_renderers.boxes": ["Box"],
     "synth_renderers.cameras": ["Camera"],
-    "synth_renderers.looks": ["Lighting", "Outfit", "Pattern"],
+    "synth_renderers.looks": ["Lighting", "Pattern"],
+    "synth_renderers.outfit": ["Outfit"],
     "synth_renderers.meshes": ["Triangles"],
     "synth_renderers.scene": ["Mesh", "Person", "Scene"],
     "synth_renderers.scene_files": ["load_scene", "save_scene"],

@@ -9,14 +9,16 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field, field_validator, model_validator
 
 from synth.camera_config import CameraConfig
+from synth.presets import PRESETS
+from synth.render_config import RenderConfig
+from synth.scene_config import SceneConfig
 from synth_core.overrides import merged, read_config_file, validated, with_preset
-from synth_core.settings import Settings, Share, Span, bounds, within
+from synth_core.settings import Settings, Span, bounds, within
 from synth_emulators.config import SensorConfig
 from synth_motions.config import MotionConfig, SplitConfig
 
 Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]
 OUTPUTS = set(get_args(Output))
-Count = Annotated[Span, within(0, 64)]
 Preset = Literal["default", "silhouette", "mmhpsd", "standard"]
 
 MOST_CLIPS = 1_000_000
@@ -77,76 +79,12 @@ class BodyConfig(Settings):
     shape_sigma: float = Field(1.0, ge=0, le=3, description="betas are normal with this spread, cut at twice it")
 
 
-class SceneConfig(Settings):
-    """Who is there, the place, and the light."""
-
-    people: Annotated[Span, within(0, 16)] = Field(
-        1.0, description="the camera frames the first; with 0, nobody is there"
-    )
-    props: Count = Field((0.0, 12.0), description="pieces of furniture, kept off the line of sight; fewer if none fit")
-    occluders: Count = Field(0.0, description="posts and low boxes between the camera and the person")
-    patches: Count = Field((0.0, 4.0), description="pictures, doors, windows and rugs on each wall and the floor")
-    contrast: Annotated[Span, within(0, 1.5)] = Field((0.03, 0.55), description="of the room's patterns, in log units")
-    tile_m: Annotated[Span, within(0.1, 50)] = Field((1.0, 4.0), description="size at which the room's patterns repeat")
-    patterns: tuple[Literal["noise", "stripes", "plaid", "tiles", "bricks", "planks", "blotches", "clutter"], ...] = (
-        Field((), description="kinds of pattern for the room; all if empty")
-    )
-    textures: str | None = Field(None, description="a folder of your own images, for the room and the clothes")
-    texture_share: float = Field(0.7, ge=0, le=1, description="share of surfaces that take one of those images")
-    lights: Annotated[Span, within(1, 8)] = Field((1.0, 3.0), description="point lights, beside the ambient light")
-    brightness: Annotated[Span, within(1e-4, 100)] = Field((0.3, 1.8), description="scales all light")
-    shadow: Share = Field((0.2, 0.6), description="darkness of the body's shadow on the floor")
-    flicker: Share = Field(0.0, description="depth of mains flicker")
-    flicker_hz: Annotated[Span, within(1, 2000)] = Field(100.0, description="twice the mains frequency")
-
-
-class RenderConfig(Settings):
-    """How the gray and the high-rate frames are made."""
-
-    renderer: Literal["native", "pyrender", "blender"] = Field("native", description="what makes the frames")
-    rate_hz: float | None = Field(None, gt=0, le=1e5, description="of the high-rate frames; adapts if unset")
-    step_px: float = Field(0.6, ge=0.05, le=10, description="the motion between two frames that the rate adapts to")
-    exposure_ms: Annotated[Span, within(0, 100)] = Field(
-        0.0, description="blurs the gray frames, centred on their times"
-    )
-    aperture: float = Field(1.0, ge=0.05, le=1, description="width of a pixel's sensitive area, in pixels")
-    samples: int = Field(16, ge=1, le=4096, description="Cycles' samples a pixel")
-
-
 class MaskConfig(Settings):
     """Damage to the silhouettes, as a real segmenter would do."""
 
     ragged_px: Annotated[Span, within(0, 100)] = Field(0.0, description="how far the silhouette's edge strays")
     holes: Annotated[Span, within(0, 0.9)] = Field(0.0, description="share of the silhouette that is missing, in blobs")
     speckle: Annotated[Span, within(0, 0.5)] = Field(0.0, description="share of the image's pixels that are flipped")
-
-
-# Written out in full, so that it stays fixed when the defaults change.
-_STANDARD = {
-    "clip": {"width": 256, "height": 256, "frames": 17, "fps": 15},
-    "camera": {"path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0},
-    "scene": {
-        "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
-        "brightness": 1, "shadow": 0, "flicker": 0,
-    },
-    "render": {"rate_hz": 960},
-    "sensor": {"name": "standard"},
-}  # fmt: skip
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "standard": _STANDARD,
-    "silhouette": {
-        "clip": {"width": 100, "height": 100, "frames": 10, "outputs": ["silhouette"]},
-        "camera": {"path": "waist", "fov_deg": 40, "fill": [0.7, 1.0]},
-        "scene": {"props": 0},
-    },
-    "mmhpsd": {
-        "clip": {"blank_columns": 48},
-        "camera": {"path": "static", "fov_deg": 41.725, "height_m": [1.0, 1.3], "roll_deg": [-1, 1], "fill": [0.9, 1]},
-        "render": {"aperture": 0.2},
-        "sensor": {"name": "celex5"},
-    },
-}
 
 
 class Config(Settings):

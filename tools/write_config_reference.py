@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from synth.camera_config import OtherCamera
-from synth.config import PRESETS, Config
+from synth.config import Config
+from synth.presets import PRESETS
 from synth_core.overrides import flattened
 from synth_emulators.config import InputConfig, SensorConfig
 from synth_training.config import TrainConfig

@@ -8,7 +8,8 @@ import numpy as np
 
 from synth_core.joints import JOINT
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
-from synth_renderers.looks import Outfit, Pattern
+from synth_renderers.looks import Pattern
+from synth_renderers.outfit import Outfit
 from synth_renderers.patterns import fractal, paint
 
 BODY_TEXEL_M = 0.005

@@ -1,4 +1,4 @@
-"""What surfaces, clothes and light look like, as plain data. All is gray."""
+"""What surfaces and light look like, as plain data. All is gray."""
 
 from dataclasses import dataclass, field
 
@@ -21,27 +21,6 @@ class Pattern:
     """The file, for the kind `image`."""
     patches: tuple[tuple[tuple[float, float, float, float], "Pattern"], ...] = ()
     """Other patterns laid on it, each with its u, v, width and height from 0 to 1."""
-
-
-@dataclass(frozen=True)
-class Outfit:
-    """A person's clothes, skin and hair."""
-
-    seed: int = 0
-    skin: float = 0.3
-    """An albedo, as `hair` and `shoes` are."""
-    hair: float = 0.05
-    shoes: float = 0.1
-    top: Pattern = Pattern(seed=1, albedo=0.6, tile_m=0.6)
-    bottom: Pattern = Pattern(seed=2, albedo=0.08, tile_m=0.6)
-    inner: Pattern | None = None
-    """Shows where the top is open."""
-    sleeve: float = 0.38
-    """The share of the arm that is covered, as `trouser` is of the leg."""
-    trouser: float = 0.96
-    hair_length: float = 0.3
-    folds: float = 0.25
-    """The contrast of creases, in log units."""
 
 
 @dataclass(frozen=True, eq=False)

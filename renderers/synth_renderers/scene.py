@@ -11,7 +11,8 @@ from synth_motions.body import SHAPE_COMPONENTS, Body, Poses, smpl_to_poses
 from synth_motions.body_files import load_body_model
 from synth_renderers.boxes import Box, box_table
 from synth_renderers.cameras import Camera
-from synth_renderers.looks import Lighting, Outfit, Pattern
+from synth_renderers.looks import Lighting, Pattern
+from synth_renderers.outfit import Outfit
 from synth_renderers.trajectory import Trajectory
 
 

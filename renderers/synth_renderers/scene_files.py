@@ -17,7 +17,8 @@ from synth_motions.body import Body, BodyModel
 from synth_motions.body_files import load_body_model
 from synth_renderers.boxes import Box
 from synth_renderers.cameras import Camera
-from synth_renderers.looks import Lighting, Outfit, Pattern
+from synth_renderers.looks import Lighting, Pattern
+from synth_renderers.outfit import Outfit
 from synth_renderers.scene import Mesh, Person, Scene
 from synth_renderers.trajectory import Trajectory
 

@@ -1,20 +1,19 @@
-"""Drawing the patterns, the outfits and the light."""
+"""Drawing the patterns and the light."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from synth.config import SceneConfig
+from synth.scene_config import SceneConfig
 from synth_core.draws import Draws
 from synth_core.settings import Span
 from synth_renderers.boxes import Box
-from synth_renderers.looks import Lighting, Outfit, Pattern
+from synth_renderers.looks import Lighting, Pattern
 from synth_renderers.patterns import PATTERN_KINDS
 
 _FLOORS = ("noise", "tiles", "planks", "blotches", "plaid")
 _CEILINGS = ("noise", "tiles")
-_FABRICS = ("noise", "noise", "stripes", "plaid", "blotches", "clutter")
 _LAMP_TO_WALL_M, _LAMP_TO_CEILING_M = 0.9, 0.6
 _CHEST = np.array([0, 1, 0])
 
@@ -28,7 +27,8 @@ class LookSampler:
     images: Sequence[str]
     _surfaces: dict[str, Pattern] = field(default_factory=dict)  # Walls and pictures share a few.
 
-    def _pattern(self, name: str, kinds: Sequence[str], albedo: Span, contrast: Span, tile_m: Span) -> Pattern:
+    def pattern(self, name: str, kinds: Sequence[str], albedo: Span, contrast: Span, tile_m: Span) -> Pattern:
+        """A pattern from these ranges, or one of the user's images."""
         draws = self.draws
         if self.images and draws.chance(f"{name}.has_image", self.config.texture_share):
             image = self.images[draws.choice(f"{name}.image", range(len(self.images)))]
@@ -46,7 +46,7 @@ class LookSampler:
     ) -> Pattern:
         if name not in self._surfaces:
             config = self.config
-            drawn = self._pattern(name, config.patterns or kinds, albedo, config.contrast, config.tile_m)
+            drawn = self.pattern(name, config.patterns or kinds, albedo, config.contrast, config.tile_m)
             self._surfaces[name] = replace(drawn, tile_m=drawn.tile_m * scale)
         return self._surfaces[name]
 
@@ -73,26 +73,6 @@ class LookSampler:
         """The boxes of all props, with one pattern for each prop."""
         patterns = [self._surface(f"prop{number}", (0.04, 0.8), scale=0.4) for number in range(len(props))]
         return [replace(box, patterns=(pattern,)) for prop, pattern in zip(props, patterns) for box in prop]
-
-    def _fabric(self, name: str) -> Pattern:
-        return self._pattern(name, _FABRICS, (0.04, 0.8), (0.05, 0.6), (0.35, 1.1))
-
-    def outfit(self) -> Outfit:
-        """One person's clothes, skin and hair."""
-        draws = self.draws
-        return Outfit(
-            seed=draws.seed("outfit"),
-            skin=draws.log_uniform("skin", (0.06, 0.55)),
-            hair=draws.log_uniform("hair", (0.012, 0.35)),
-            shoes=draws.log_uniform("shoes", (0.02, 0.8)),
-            top=self._fabric("top"),
-            bottom=self._fabric("bottom"),
-            inner=self._fabric("inner") if draws.chance("open_top", 0.3) else None,
-            sleeve=draws.choice("sleeve", (0.05, 0.28, 0.38, 0.7, 0.96, 0.96)),
-            trouser=draws.choice("trouser", (0.25, 0.45, 0.75, 0.96, 0.96, 0.96)),
-            hair_length=draws.uniform("hair_length", (0, 1)),
-            folds=draws.uniform("folds", (0.12, 0.4)),
-        )
 
     def lighting(self, room: Box) -> Lighting:
         """Lamps under the ceiling. Each is set by the light that it gives at the person, whatever the room's size."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from synth.config import SceneConfig
 from synth.sampling.action import Action
+from synth.scene_config import SceneConfig
 from synth_core.draws import Draws
 from synth_renderers.boxes import Box
 

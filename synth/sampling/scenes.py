@@ -10,6 +10,7 @@ from synth.plugins import Plugins
 from synth.sampling.action import Action
 from synth.sampling.cameras import CameraSampler
 from synth.sampling.looks import LookSampler
+from synth.sampling.outfits import draw_outfit
 from synth.sampling.placing import clear_of_cameras, place_other
 from synth.sampling.rigs import with_plain_cameras
 from synth.sampling.room import draw_room
@@ -55,7 +56,7 @@ class SceneSampler:
         body = self.model.shaped(np.array(draws["shape"].note("betas", (betas * config.body.shape_sigma).tolist())))
         heading_deg = draws["motion"].uniform("heading_deg", (0.0, 360.0))
         animation = retarget(excerpt, body, config.clip.duration_s, heading_deg)
-        return Person(body, animation, LookSampler(config.scene, draws["looks"], self.images).outfit())
+        return Person(body, animation, draw_outfit(config.body, LookSampler(config.scene, draws["looks"], self.images)))
 
     def sample(self, split: str, index: int) -> Scene:
         """One clip's scene. `split` is `train`, `test`, or any other name for further clips of the training motions."""
