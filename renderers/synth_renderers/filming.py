@@ -29,6 +29,20 @@ class Renderer(Protocol):
         """Free what it holds."""
 
 
+def _checked_radiance(given: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        frames = to_numpy(given).astype(np.float32)
+    except (TypeError, ValueError):
+        raise SynthError(f"A renderer must give an array shaped {shape}, and gave a {type(given).__name__}.") from None
+    if frames.shape != shape:
+        raise SynthError(f"A renderer must give an array shaped {shape}, and gave {frames.shape}.")
+    if not (frames.min() >= 0 and frames.max() < np.inf):
+        raise SynthError(
+            f"A renderer must give finite radiance of zero or more, and gave {frames.min():g} to {frames.max():g}."
+        )
+    return frames
+
+
 class _PinholeRenderer:
     """A renderer that knows only pinholes, and gives NumPy frames. Through a lens, a wider image is resampled."""
 
@@ -49,14 +63,11 @@ class _PinholeRenderer:
             camera = replace(camera, width=width, height=height, lens=Lens(K))
         self._size = camera.height, camera.width
         self._renderer = open_pinhole(scene, camera)
+        if not hasattr(self._renderer, "render"):
+            raise SynthError(f"A renderer must have a method render(t_s), which {type(self._renderer).__name__} lacks.")
 
     def render(self, t_s: np.ndarray) -> Buffer:
-        frames = to_numpy(self._renderer.render(t_s)).astype(np.float32)
-        if frames.shape != (len(t_s), *self._size) or not (frames.min() >= 0 and frames.max() < np.inf):
-            raise SynthError(
-                f"A renderer must give finite radiance of zero or more, shaped {(len(t_s), *self._size)}, "
-                f"and gave {frames.shape} from {frames.min():g} to {frames.max():g}."
-            )
+        frames = _checked_radiance(self._renderer.render(t_s), (len(t_s), *self._size))
         if self._map is not None:
             frames = np.stack([cv2.remap(frame, self._map, None, cv2.INTER_LINEAR) for frame in frames])
         return self._backend.put(frames)
