@@ -6,9 +6,10 @@ import pytest
 from support import ROOT, SMALL, as_flags
 
 
-def test_the_config_reference_is_current():
-    reference = runpy.run_path(ROOT / "tools" / "write_config_reference.py")["reference"]()
-    assert (ROOT / "docs" / "config.md").read_text() == reference, "run tools/write_config_reference.py"
+@pytest.mark.parametrize("page", ["config", "api"])
+def test_the_references_are_current(page):
+    tool = f"tools/write_{page}_reference.py"
+    assert (ROOT / "docs" / f"{page}.md").read_text() == runpy.run_path(ROOT / tool)["reference"](), f"run {tool}"
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda p: p.name)
