@@ -15,8 +15,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 HEADER = """# API reference
 
 Every name that `synth` exports. `tools/write_api_reference.py` writes this page from the source.
-The [tutorial](tutorial.md) is the place to start. [Datasets](dataset.md#the-files) describes each field of a `Clip`, and
-[Config](config.md) each key of a `Config`. `synth.__version__` is the release's number."""
+The [tutorial](tutorial.md) is the place to start. [Datasets](dataset.md#the-files) describes each field of a `Clip`,
+and [Config](config.md) each key of a `Config`. `synth.__version__` is the release's number."""
 CONSTANTS = {
     "JOINT_NAMES": "The names of SMPL's 24 joints, in the order of `joints3d`.",
     "PARENTS": "The index of each joint's parent.",
