@@ -1,3 +1,5 @@
+"""`python -m synth` runs the command."""
+
 from synth.cli import main
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import Any
 
 from synth.config import Config
 from synth.release import GENERATOR_VERSION
-from synth.workers import WORKERS_PER_GPU, Machine, WorkerFactory, one_thread
+from synth.workers import TASKS_AHEAD, WORKERS_PER_GPU, Machine, WorkerFactory, one_thread
 from synth_core.devices import resolve_device
 from synth_core.errors import SynthError
 
@@ -23,7 +23,7 @@ _workers: dict[str, Callable[[Any], Any]] = {}
 
 
 def _do(run_id: str, generator_version: int, factory: list[Any], device: str, task: Any) -> Any:
-    """`factory` holds a reference, which is fetched once for each process."""
+    """Do one task on a node. `factory` holds a reference, which is fetched once for each process."""
     import ray
 
     if run_id not in _workers:
@@ -39,28 +39,36 @@ def _do(run_id: str, generator_version: int, factory: list[Any], device: str, ta
 
 @dataclass(frozen=True)
 class Cluster:
+    """A Ray cluster, with the interface of `Machine`."""
+
     device: str
     workers: int | None
     shares_our_disk = False
 
     @property
     def slots(self) -> int:
+        """How many tasks run at once."""
         import ray
 
         return self.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
 
     def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
-        """Each task's result, as it is ready. Ray runs again what a lost node held."""
+        """Do the tasks, and yield each result as it is ready. Ray runs again what a lost node held."""
         import ray
 
-        do = ray.remote(num_cpus=1, num_gpus=(self.device == "cuda") / WORKERS_PER_GPU, max_retries=_RETRIES)(_do)
-        fixed = uuid.uuid4().hex, GENERATOR_VERSION, [ray.put(factory)], self.device
+        gpu_share = 1 / WORKERS_PER_GPU if self.device == "cuda" else 0
+        remote_do = ray.remote(num_cpus=1, num_gpus=gpu_share, max_retries=_RETRIES)(_do)
+        run_id = uuid.uuid4().hex
+        factory_reference = [ray.put(factory)]  # In a list, or Ray would fetch it for every task.
         waiting = iter(tasks)
         running: list[Any] = []
         try:
-            while running := running + [
-                do.remote(*fixed, t) for t in itertools.islice(waiting, max(0, 2 * self.slots - len(running)))
-            ]:
+            while True:
+                room = max(0, TASKS_AHEAD * self.slots - len(running))
+                for task in itertools.islice(waiting, room):
+                    running.append(remote_do.remote(run_id, GENERATOR_VERSION, factory_reference, self.device, task))
+                if not running:
+                    return
                 finished, running = ray.wait(running)
                 yield ray.get(finished[0])
         except ray.exceptions.RayError as error:
@@ -75,10 +83,10 @@ class Cluster:
 
 @contextlib.contextmanager
 def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]:
+    """Join the Ray cluster at `address`, or start one for `local`. A connection that the user made is left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if (
-        address == "local"
-    ):  # Anyone who can reach a Ray node can run code on it. This keeps ours on loopback, on any system.
+    if address == "local":
+        # Anyone who can reach a Ray node can run code on it. This keeps ours on loopback, on any system.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
         import ray
@@ -86,8 +94,8 @@ def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]
         raise SynthError("--ray needs Ray. Install the `ray` extra: pip install '.[ray]'.") from None
     if device not in ("auto", "cpu", "cuda"):
         raise SynthError(f"With --ray, --device is auto, cpu or cuda, and not {device!r}.")
-    ours = not ray.is_initialized()
-    if ours:
+    we_connect = not ray.is_initialized()
+    if we_connect:
         local: dict[str, Any] = {"include_dashboard": False, "num_cpus": workers} if address == "local" else {}
         try:
             if address not in ("local", "auto"):  # Ray itself would go on trying for many minutes.
@@ -102,7 +110,7 @@ def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]
             raise SynthError("--device cuda was asked for, and the Ray cluster has no GPU. Use --device cpu.")
         yield Cluster("cuda" if has_gpus and device != "cpu" else "cpu", workers)
     finally:
-        if ours:
+        if we_connect:
             ray.shutdown()
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.special import ndtri
 
 _HOLE_SHARE_OF_SIDE = 0.02
+_RAGGED_SIGMA_PX = 1.5  # the length of the bumps along a ragged edge
 
 
 def _smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma_px: float) -> np.ndarray:
@@ -12,17 +13,24 @@ def _smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma_px: fl
     return noise / noise.std()
 
 
+def _signed_distance_px(mask: np.ndarray) -> np.ndarray:
+    """How far inside the mask's edge each pixel's centre is. It is negative outside."""
+    inside = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    outside = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.where(mask, inside - 0.5, 0.5 - outside)
+
+
 def damaged(silhouettes: np.ndarray, seed: int, ragged_px: float, holes: float, speckle: float) -> np.ndarray:
+    """Masks (F, H, W) whose edges stray by `ragged_px`, with a share lost to `holes` and a `speckle` share flipped."""
     masks = silhouettes.copy()
     for frame, mask in enumerate(masks):
-        rngs = [np.random.default_rng([seed, frame, kind]) for kind in range(3)]
+        edge_rng, hole_rng, speckle_rng = (np.random.default_rng([seed, frame, kind]) for kind in range(3))
         if ragged_px:
-            outside, inside = (
-                cv2.distanceTransform(side, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for side in (1 - mask, mask)
-            )
-            mask[:] = np.where(mask, inside - 0.5, 0.5 - outside) > ragged_px * _smooth_noise(rngs[0], mask.shape, 1.5)
+            edge_shift_px = ragged_px * _smooth_noise(edge_rng, mask.shape, _RAGGED_SIGMA_PX)
+            mask[:] = _signed_distance_px(mask) > edge_shift_px
         if holes:
-            mask &= _smooth_noise(rngs[1], mask.shape, _HOLE_SHARE_OF_SIDE * max(mask.shape)) > ndtri(holes)
+            noise = _smooth_noise(hole_rng, mask.shape, _HOLE_SHARE_OF_SIDE * max(mask.shape))
+            mask &= noise > ndtri(holes)  # That share of normal noise lies below this quantile.
         if speckle:
-            mask ^= rngs[2].random(mask.shape, np.float32) < speckle
+            mask ^= speckle_rng.random(mask.shape, np.float32) < speckle
     return masks

@@ -18,6 +18,7 @@ from synth_core.errors import SynthError
 from synth_core.processes import end_with_parent
 
 WORKERS_PER_GPU = 8
+TASKS_AHEAD = 2  # submitted for each worker: it never waits, and results do not pile up
 # Given a device, makes the function that does a task. It is pickled, and called once in each process.
 WorkerFactory = Callable[[str], Callable[[Any], Any]]
 
@@ -42,7 +43,8 @@ def _start_worker(factory: WorkerFactory, devices: "loky.Queue", parent: int) ->
     global _work
     end_with_parent(parent)
     _worker_lifetime.enter_context(one_thread())
-    devices.put(device := devices.get())
+    device = devices.get()
+    devices.put(device)  # Back at the end of the queue, so that the workers take the devices in turn.
     _work = factory(device)
 
 
@@ -52,6 +54,8 @@ def _do(task: Any) -> Any:
 
 @dataclass(frozen=True)
 class Machine:
+    """This machine's worker processes. With `workers` as None, there is one for each core."""
+
     device: str
     workers: int | None
     shares_our_disk = True
@@ -62,12 +66,17 @@ class Machine:
 
     @property
     def slots(self) -> int:
-        most = loky.cpu_count() if self.device == "cpu" else min(loky.cpu_count(), WORKERS_PER_GPU * len(self._devices))
-        return max(1, most if self.workers is None else self.workers)
+        """How many tasks run at once."""
+        if self.workers is not None:
+            return max(1, self.workers)
+        if self.device == "cpu":
+            return loky.cpu_count()
+        return max(1, min(loky.cpu_count(), WORKERS_PER_GPU * len(self._devices)))
 
     def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
-        """Each task's result, as it is ready."""
-        if (workers := min(self.slots, len(tasks))) <= 1:
+        """Do the tasks, and yield each result as it is ready."""
+        workers = min(self.slots, len(tasks))
+        if workers <= 1:
             with one_thread():
                 yield from map(factory(self._devices[0]), tasks)
             return
@@ -77,9 +86,11 @@ class Machine:
         pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(factory, turns, os.getpid()))
         running: set[Future] = set()
         try:
-            while running := running | {
-                pool.submit(_do, task) for task in itertools.islice(waiting, 2 * workers - len(running))
-            }:
+            while True:
+                for task in itertools.islice(waiting, TASKS_AHEAD * workers - len(running)):
+                    running.add(pool.submit(_do, task))
+                if not running:
+                    return
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in finished)
         except loky.BrokenProcessPool:

@@ -35,10 +35,12 @@ class EventTensors(dict[str, Any]):
 
 
 def field_names(events: Events) -> tuple[str, ...]:
+    """The names of the columns that the events have."""
     return tuple(events.dtype.names or ()) if isinstance(events, np.ndarray) else tuple(events)
 
 
 def make_events(columns: Mapping[str, Any]) -> Events:
+    """Events of the standard types from columns `x`, `y`, `t`, `p` and perhaps `signal`. Tensors stay tensors."""
     dtype = LABELLED_EVENT_DTYPE if "signal" in columns else EVENT_DTYPE
     names = dtype.names or ()
     if is_tensor(columns["t"]):
@@ -52,6 +54,7 @@ def make_events(columns: Mapping[str, Any]) -> Events:
 
 
 def events_to_host(events: Events) -> np.ndarray:
+    """Events as a structured NumPy array."""
     return events if isinstance(events, np.ndarray) else make_events({k: to_numpy(v) for k, v in events.items()})
 
 
@@ -68,6 +71,7 @@ def events_to_torch(events: Events, device: Any) -> EventTensors:
 
 
 def join_events(parts: Sequence[Events]) -> Events:
+    """Concatenate one or more blocks of events, all of one kind."""
     if isinstance(parts[0], np.ndarray):
         # As raw bytes, since NumPy copies structured arrays field by field.
         return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
@@ -77,5 +81,5 @@ def join_events(parts: Sequence[Events]) -> Events:
 
 
 def sorted_by_time(events: np.ndarray) -> np.ndarray:
-    """A real camera's stream is sometimes a little out of order."""
+    """The events in order of time. A real camera's stream is sometimes a little out of order."""
     return events[np.argsort(events["t"], kind="stable")] if (np.diff(events["t"]) < 0).any() else events

@@ -58,6 +58,7 @@ def _table(title: str, prefix: str, section: BaseModel, note: str = "") -> str:
 
 
 def reference() -> str:
+    """The page's text."""
     presets = "\n".join(f"- `{name}` sets {_changes(values)}." for name, values in PRESETS.items())
     parts = [_INTRODUCTION, _table("## generate, stream and sweep", "", Config()), f"Presets:\n\n{presets}\n"]
     for name, section in Config():

@@ -13,6 +13,11 @@ from synth.cli.options import given, settings
 from synth_core.errors import SynthError
 
 
+def _folder_of(run: Path) -> Path:
+    """A run may be named by its folder, or by the checkpoint in it."""
+    return run if run.is_dir() else run.parent
+
+
 def train(
     name: Annotated[str, Argument(metavar="silhouette|flownet|eventhpe|dhp19|start-pose", help="The model.")],
     out: Annotated[Path, Option(metavar="RUN", help="A new folder, or a run to resume.")],
@@ -74,7 +79,7 @@ def evaluate(
     """Score a run beside the trivial predictor, and draw what it predicts."""
     from synth_training.evaluation import as_table
 
-    out = out or (run if run.is_dir() else run.parent) / "evaluation.json"
+    out = out or _folder_of(run) / "evaluation.json"
     scores = synth.evaluate(
         run,
         data,
@@ -150,7 +155,7 @@ def sweep(
     flags = given(motions=motions, n=n, seed=seed, preset=preset, body_model=body_model, ray=ray)
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
     axes = parse_axes(vary or [])
-    trained = [((run if run.is_dir() else run.parent).resolve().name, run) for run in runs or []]
+    trained = [(_folder_of(run).resolve().name, run) for run in runs or []]
     models = with_unique_names([*trained, *map(callable_from_file, model or [])])
     shown = (labels or "").replace(",", " ").split()
     command = shlex.join(["synth", *sys.argv[1:]])

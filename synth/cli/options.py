@@ -27,6 +27,7 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `synth t
 
 
 def given(**flags: Any) -> dict[str, Any]:
+    """The flags that the user gave: those that are not None."""
     return {key: value for key, value in flags.items() if value is not None}
 
 
@@ -38,7 +39,7 @@ def layers(config: Path | None, flags: dict[str, Any], assignments: list[str] | 
 
 
 def settings(config: Path | None, flags: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
-    """Those layers, as one set of the keys of `generate` or `train`."""
+    """The config file, the flags and `--set`, merged into one set of the keys of `generate` or `train`."""
     from synth.config import without_shorthands
     from synth_core.overrides import merged
 

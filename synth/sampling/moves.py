@@ -27,6 +27,7 @@ class Wave:
     swings: tuple[Swing, ...] = ()
 
     def __call__(self, own_s: np.ndarray) -> np.ndarray:
+        """Its value at these times."""
         swung = sum(swing.size * np.sin(swing.rad_per_s * own_s + swing.phase) for swing in self.swings)
         return self.start + self.rate * own_s + swung
 

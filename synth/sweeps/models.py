@@ -74,14 +74,14 @@ def _statistics(clip: Clip) -> dict[str, float]:
     if clip.events is not None:
         events = clip.events
         values["event_rate_hz"] = len(events) / (clip.width * clip.height * clip.t_us[-1] / 1e6)
-        share = 100 / len(events) if len(events) else np.nan
+        percent_per_event = 100 / len(events) if len(events) else np.nan
         if "signal" in events.dtype.names:
-            values["noise_percent"] = share * np.count_nonzero(~events["signal"])
+            values["noise_percent"] = percent_per_event * np.count_nonzero(~events["signal"])
         if clip.silhouette is not None:
-            nearest = np.searchsorted((clip.t_us[1:] + clip.t_us[:-1]) // 2, events["t"])
-            values["events_on_body_percent"] = share * np.count_nonzero(
-                clip.silhouette[nearest, events["y"], events["x"]]
-            )
+            midpoints_us = (clip.t_us[1:] + clip.t_us[:-1]) // 2
+            nearest_frame = np.searchsorted(midpoints_us, events["t"])
+            on_body = clip.silhouette[nearest_frame, events["y"], events["x"]]
+            values["events_on_body_percent"] = percent_per_event * np.count_nonzero(on_body)
     if clip.flow is not None:
         values["flow_px"] = float(np.hypot(*np.moveaxis(clip.flow.astype(np.float32), -1, 0)).mean())
     if clip.silhouette is not None:

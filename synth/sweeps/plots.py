@@ -1,6 +1,7 @@
 """A sweep's curves and heat maps. Each series is an array (*axes, 3) of the mean and its interval."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,27 +29,33 @@ _SPECIAL_UNITS = {
     "sensor.leak_hz": "Hz a pixel",
 }
 _MOST_PANELS = 12
+_MOST_COLUMNS = 4
+_DARK_BELOW = 0.6  # of the colour map's range: text on it is white
 
 
 def with_unit(name: str) -> str:
+    """A metric's or key's name as an axis label: `mpjpe_mm` gives `mpjpe (mm)`."""
     stem, _, suffix = name.rpartition("_")
     unit = _SPECIAL_UNITS.get(name) or _UNITS.get(suffix)
     return f"{stem if suffix in _UNITS else name} ({unit})" if unit else name
 
 
 def _panels(count: int, **options: Any) -> tuple[Figure, Iterator[Any]]:
-    columns = min(count, 4)
-    figure = Figure((0.6 + 3.7 * columns, 0.3 + 3.2 * -(-count // columns)), layout="constrained")
-    panels = figure.subplots(-(-count // columns), columns, squeeze=False, **options).ravel()
+    columns = min(count, _MOST_COLUMNS)
+    rows = math.ceil(count / columns)
+    size_inches = 0.6 + 3.7 * columns, 0.3 + 3.2 * rows
+    figure = Figure(size_inches, layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False, **options).ravel()
     for spare in panels[count:]:
         spare.remove()
     return figure, iter(panels)
 
 
 def curves(metric: str, axes: Axes, models: Series, baselines: Series) -> Figure:
-    """Along the first axis, with a panel for each setting of the others."""
+    """Plot a metric along the first axis, with a panel for each setting of the others."""
     (key, values), *others = axes.items()
-    settings = list(itertools.islice(np.ndindex(*(len(own) for _, own in others)), _MOST_PANELS))
+    other_lengths = [len(choices) for _, choices in others]
+    settings = list(itertools.islice(np.ndindex(*other_lengths), _MOST_PANELS))
     is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
     x = np.array(values if is_numeric else range(len(values)), float)
     order = np.argsort(x)
@@ -61,20 +68,21 @@ def curves(metric: str, axes: Axes, models: Series, baselines: Series) -> Figure
                 panel.fill_between(x[order], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         panel.set_xticks(x, [str(value) for value in values])
         panel.set(xlabel=with_unit(key), ylabel=with_unit(metric))
-        panel.set_title(", ".join(f"{name} = {own[place]}" for (name, own), place in zip(others, setting)), fontsize=10)
+        chosen = [f"{name} = {choices[index]}" for (name, choices), index in zip(others, setting)]
+        panel.set_title(", ".join(chosen), fontsize=10)
     figure.axes[0].set_ylim(bottom=0)
     figure.legend(
         figure.axes[0].lines,
         [*models, *baselines],
         loc="outside upper center",
-        ncols=min(4, len(settings)),
+        ncols=min(_MOST_COLUMNS, len(settings)),
         frameon=False,
     )
     return figure
 
 
 def heat_maps(metric: str, axes: Axes, models: Series, baselines: Series) -> Figure:
-    """Over the first two axes, averaged over any others."""
+    """Draw a heat map for each series over the first two axes, averaged over any others."""
     (across, x_values), (up, y_values) = list(axes.items())[:2]
     series = list(itertools.islice((models | baselines).items(), _MOST_PANELS))
     means = np.ma.masked_invalid(
@@ -84,9 +92,8 @@ def heat_maps(metric: str, axes: Axes, models: Series, baselines: Series) -> Fig
     for (name, _), values, panel in zip(series, means, panels):
         image = panel.imshow(values, vmin=means.min(), vmax=means.max(), origin="lower", aspect="auto")
         for (y, x), value in np.ma.ndenumerate(values):
-            panel.text(
-                x, y, f"{value:.3g}", ha="center", va="center", color="white" if image.norm(value) < 0.6 else "black"
-            )
+            colour = "white" if image.norm(value) < _DARK_BELOW else "black"
+            panel.text(x, y, f"{value:.3g}", ha="center", va="center", color=colour)
         panel.set_xticks(range(len(x_values)), map(str, x_values))
         panel.set_yticks(range(len(y_values)), map(str, y_values))
         panel.set(xlabel=with_unit(across), ylabel=with_unit(up))

@@ -49,6 +49,8 @@ Task = tuple[tuple[int, ...], int]  # the cells that share a rendering, and the 
 def _variant_maker(
     plans: dict[int, tuple[Config, list[Source]]], plugins: Plugins, device: str
 ) -> Callable[[Task], tuple[Task, list[Clip]]]:
+    """In a worker, the function that makes a task's clips. `plans` has each cell's config and test motions."""
+
     @functools.lru_cache(maxsize=2)
     def samplers(cells: tuple[int, ...]) -> list[SceneSampler]:
         config, sources = plans[cells[0]]
@@ -73,6 +75,7 @@ class _Tally:
         self._rows: list[dict[str, Any]] = []
 
     def add(self, index: int, clip: Clip) -> None:
+        """Take one clip, and score its batch if that is now whole."""
         count = self._sampler.config.n_test or 0
         if self._keep:
             store_clip(clip_path(self._folder / "data", "test", index), encode_clip(clip))
@@ -104,25 +107,34 @@ class _Tally:
 def _plan(
     models: dict[str, Scorer], axes: Axes, layers: Sequence[Mapping[str, Any]], keep: bool
 ) -> tuple[Axes, list[Cell]]:
-    needs = [model.outputs for model in models.values()]
-    needed = set().union(*filter(None, needs))
-    layers = [{"preset": "silhouette"} if None not in needs and needed == {"silhouette"} else {}, *layers]
+    """The axes and cells, with configs that make what the models need."""
+    any_takes_all = any(model.outputs is None for model in models.values())
+    needed = {output for model in models.values() for output in model.outputs or ()}
+    if needed == {"silhouette"} and not any_takes_all:
+        layers = [{"preset": "silhouette"}, *layers]
     base = make_config(*layers)
     if base.shard:
         raise SynthError("A sweep cannot be sharded. Use --ray for several machines.")
-    outputs = sorted(needed | {*(base.clip.outputs if keep or None in needs else ())} | {"silhouette"})
-    own = {"n": 0, "n_test": base.n if base.n_test is None else base.n_test, "clip.outputs": outputs}
-    if not own["n_test"]:
+    clips_per_cell = base.n if base.n_test is None else base.n_test
+    if not clips_per_cell:
         raise SynthError("A sweep needs --n of 1 or more.")
-    own |= {"sensor.label_noise": True} if DATA in models.values() and base.emulator == "native" else {}
+    outputs = needed | {"silhouette"}
+    if keep or any_takes_all:
+        outputs.update(base.clip.outputs)
+    overrides: dict[str, Any] = {"n": 0, "n_test": clips_per_cell, "clip.outputs": sorted(outputs)}
+    if DATA in models.values() and base.emulator == "native":
+        overrides["sensor.label_noise"] = True
     axes = axes or default_axes("events" in outputs)
-    return axes, make_cells(axes, [*layers, own])
+    return axes, make_cells(axes, [*layers, overrides])
 
 
 def _check_same_sweep(folder: Path, new: Record, old: Record) -> Record:
+    """Return the new record, unless the folder holds scores of another sweep."""
     if any(folder.glob(f"cells/*/{_SCORES}")):
         changed = [f"other {key}" for key in ("axes", "models", "keep") if old.get(key) != new[key]]
-        if changed := changed or next(filter(None, map(differences, old["cells"], new["cells"])), []):
+        for old_cell, new_cell in zip(old["cells"], new["cells"]):
+            changed = changed or differences(old_cell, new_cell)
+        if changed:
             raise SynthError(
                 f"{folder} holds a sweep with {', '.join(changed[:4])}. Repeat its command, or use another --out."
             )
@@ -130,7 +142,7 @@ def _check_same_sweep(folder: Path, new: Record, old: Record) -> Record:
 
 
 def _open_samplers(cells: list[Cell], plugins: Plugins = Plugins()) -> dict[int, SceneSampler]:
-    """All before any work starts, so that a bad value in the last cell stops nothing halfway."""
+    """Open every cell's sampler before any work starts, so that a bad value in the last cell stops nothing halfway."""
     samplers = {}
     libraries: dict[str, MotionLibrary] = {}
     for cell in cells:
@@ -181,12 +193,9 @@ def _make_and_score(
         for first in range(0, len(group), _MOST_SHARING)
     ]
     tasks = [(group, index) for group in groups for index in range(cells[0].config.n_test or 0)]
-    with (
-        progress_bar(total=sum(len(group) for group, _ in tasks)) as progress,
-        contextlib.closing(
-            workers.run(functools.partial(_variant_maker, plans, samplers[0].plugins), tasks)
-        ) as results,
-    ):
+    factory = functools.partial(_variant_maker, plans, samplers[0].plugins)
+    total_clips = sum(len(group) for group, _ in tasks)
+    with progress_bar(total=total_clips) as progress, contextlib.closing(workers.run(factory, tasks)) as results:
         for (group, index), clips in results:
             for number, clip in zip(group, clips):
                 tallies[number].add(index, clip)

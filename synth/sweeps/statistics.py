@@ -9,6 +9,8 @@ _RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
+    """A mean, and the ends of its 95% interval."""
+
     mean: float
     low: float
     high: float
@@ -20,10 +22,12 @@ def estimate(values: Sequence[float | None], motions: Sequence[str]) -> Estimate
     known = ~np.isnan(numbers)
     if not known.any():
         return Estimate(np.nan, np.nan, np.nan)
-    groups = np.unique(np.array(motions)[known], return_inverse=True)[1]
-    sums, counts = np.bincount(groups, numbers[known]), np.bincount(groups)
-    drawn = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
-    interval = (
-        np.percentile(sums[drawn].sum(1) / counts[drawn].sum(1), [2.5, 97.5]) if len(sums) > 1 else (np.nan, np.nan)
-    )
-    return Estimate(float(numbers[known].mean()), *map(float, interval))
+    mean = float(numbers[known].mean())
+    _, motion_of_clip = np.unique(np.array(motions)[known], return_inverse=True)
+    sums, counts = np.bincount(motion_of_clip, numbers[known]), np.bincount(motion_of_clip)
+    if len(sums) == 1:
+        return Estimate(mean, np.nan, np.nan)
+    resampled = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
+    resampled_means = sums[resampled].sum(1) / counts[resampled].sum(1)
+    low, high = np.percentile(resampled_means, [2.5, 97.5])
+    return Estimate(mean, float(low), float(high))

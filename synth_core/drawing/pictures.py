@@ -13,10 +13,14 @@ from synth_core.files import written_atomically
 from synth_core.joints import JOINT_NAMES, PARENTS
 
 _SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 190, 255)}
+_MIDDLE_COLOUR = (120, 255, 120)
 _SUBPIXEL_BITS = 4
+_FARTHEST_PX = 1e4  # Keeps a joint far outside the image within OpenCV's integers.
+_WHITE_LEFT_BY_AN_EVENT = 0.6
 
 
 def gray_to_rgb(gray: np.ndarray) -> np.ndarray:
+    """A gray image (H, W) with three equal channels."""
     return np.repeat(gray[..., None], 3, axis=-1)
 
 
@@ -26,27 +30,30 @@ def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.nd
 
 
 def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
-    """The bone that ends at each of `joints`, if its ends are known: the left in orange, the right in blue."""
-    points = np.round(np.nan_to_num(joints2d).clip(-1e4, 1e4) * (1 << _SUBPIXEL_BITS)).astype(int).tolist()
+    """Draw, in place, the bone that ends at each of `joints`, if it is known: the left in orange, the right in blue."""
+    pixels = np.nan_to_num(joints2d).clip(-_FARTHEST_PX, _FARTHEST_PX)
+    points = np.round(pixels * 2**_SUBPIXEL_BITS).astype(int).tolist()
+    thickness_px = 1 + len(image) // 500
     for joint in joints:
-        if np.isnan(joints2d[[joint, PARENTS[joint]]]).any():
+        parent = PARENTS[joint]
+        if np.isnan(joints2d[[joint, parent]]).any():
             continue
-        colour = _SIDE_COLOURS.get(JOINT_NAMES[joint].partition("_")[0], (120, 255, 120))
-        cv2.line(
-            image, points[PARENTS[joint]], points[joint], colour, 1 + len(image) // 500, cv2.LINE_AA, _SUBPIXEL_BITS
-        )
+        side = JOINT_NAMES[joint].partition("_")[0]
+        colour = _SIDE_COLOURS.get(side, _MIDDLE_COLOUR)
+        cv2.line(image, points[parent], points[joint], colour, thickness_px, cv2.LINE_AA, _SUBPIXEL_BITS)
     return image
 
 
 def draw_events(events: np.ndarray, height: int, width: int) -> np.ndarray:
-    """ON in red and OFF in blue, on white."""
+    """A picture of events: ON in red and OFF in blue, on white."""
     cells = (events["p"] * np.int64(height) + events["y"]) * width + events["x"]
-    off, on = 1 - 0.6 ** np.bincount(cells, minlength=2 * height * width).reshape(2, height, width)
+    counts = np.bincount(cells, minlength=2 * height * width).reshape(2, height, width)
+    off, on = 1 - _WHITE_LEFT_BY_AN_EVENT**counts
     return (255 * np.dstack([1 - off, (1 - on) * (1 - off), 1 - on])).astype(np.uint8)
 
 
 def draw_flow(flow: np.ndarray, longest_px: float) -> np.ndarray:
-    """Direction as hue, length as saturation."""
+    """A picture of flow: direction as hue, length as saturation."""
     length, angle_deg = cv2.cartToPolar(*flow.astype(np.float32).transpose(2, 0, 1), angleInDegrees=True)
     hsv = np.dstack([angle_deg, np.sqrt(length / longest_px).clip(0, 1), np.ones_like(length)])
     return (255 * cv2.cvtColor(hsv.astype(np.float32), cv2.COLOR_HSV2RGB)).astype(np.uint8)

@@ -8,6 +8,8 @@ from synth_core.settings import Settings
 
 
 class TrainConfig(Settings):
+    """The `train` section of a run's config, which all models share."""
+
     seed: int = Field(0, ge=0, lt=2**32, description="of the weights, the order of clips and the augmentation")
     epochs: float = Field(
         10.0, gt=0, description="passes over the training clips; 9,000 clips of a stream count as one"

@@ -84,6 +84,7 @@ class Loop(lightning.LightningModule):
         return DataLoader(examples, batch, num_workers=workers, collate_fn=collate, pin_memory=pinned, **options)
 
     def train_dataloader(self) -> DataLoader:
+        """This rank's training examples, from where a resumed run left off."""
         plan, ranks = self._plan, self.trainer.world_size
         examples = TrainingExamples(self._make_example, plan.train, plan.mixed, plan.config)
         turns = Turns(self._first_step * plan.config.batch * ranks, self.global_rank, ranks)
@@ -97,9 +98,11 @@ class Loop(lightning.LightningModule):
         return [self._loader(Examples(self._make_example, clips), clips.on_gpu) for clips in sets]
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Batch:
+        """Move a batch, with any clips in it, to the device."""
         return on_device(batch, device)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        """AdamW, over the weights that are not frozen."""
         config = self._plan.config
         learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
         fused = True if self.device.type == "cpu" else None  # False would turn off `foreach` too.
@@ -110,15 +113,18 @@ class Loop(lightning.LightningModule):
         torch.nn.utils.clip_grad_norm_(self.parameters(), _MOST_GRADIENT_NORM, foreach=True)
 
     def on_train_start(self) -> None:
+        """Start the clock."""
         self._started_s = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
+        """Set this step's learning rate, and stop after it if the steps or the time are used up."""
         config, progress = self._plan.config, self._progress()
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = config.learning_rate * learning_rate_factor(config.schedule, progress)
         self.trainer.should_stop |= progress >= 1 or self.global_step + 1 >= self._plan.steps
 
     def training_step(self, batch: Batch) -> torch.Tensor:
+        """Record the recipe's loss terms, and return their sum."""
         losses = self.task.recipe.losses(self.task, batch)
         loss = torch.stack(list(losses.values())).sum()
         for name, value in ({"loss": loss} | losses).items():
@@ -129,6 +135,7 @@ class Loop(lightning.LightningModule):
         return loss
 
     def validation_step(self, batch: Batch, index: int, dataloader_idx: int = 0) -> None:
+        """Record the loss, and on validation clips the metric that picks the checkpoint."""
         recipe, side = self.task.recipe, ("validation", "test")[dataloader_idx]
         self._values[f"{side}_loss"].append(sum(recipe.losses(self.task, batch).values()))
         if side == "validation":
@@ -138,6 +145,7 @@ class Loop(lightning.LightningModule):
             self._values[f"baseline_{self.key_metric}"] += list(scores["baseline"][self.key_metric])
 
     def on_validation_epoch_end(self) -> None:
+        """Add a row to the curves, and save the weights if they are the best so far."""
         row = {name: float(np.nanmean([float(value) for value in values])) for name, values in self._values.items()}
         self._values.clear()
         step_losses, self._step_losses = self._step_losses, []
@@ -157,6 +165,7 @@ class Loop(lightning.LightningModule):
         add_to_tensorboard(self._plan.folder, [*step_losses, self.curves[-1]])
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Add the settings, curves, time spent and body model to the state to resume from."""
         sections = {"train": self._plan.config, "model": self.task.config}
         checkpoint["config"] = {name: section.model_dump(mode="json") for name, section in sections.items()}
         checkpoint["curves"] = self.curves
@@ -164,6 +173,7 @@ class Loop(lightning.LightningModule):
         checkpoint["body_sha256"] = self.task.trained_body["sha256"]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Take up a resumed run's curves, time and step."""
         self.curves = checkpoint["curves"]
         self._earlier_s = checkpoint["seconds"]
         self._first_step = checkpoint["global_step"]

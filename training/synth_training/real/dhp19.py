@@ -32,6 +32,7 @@ def _recordings(folder: Path) -> list[Path]:
 
 
 def is_dhp19(folder: Path) -> bool:
+    """Whether a folder holds DHP19's recordings."""
     return bool(_recordings(folder))
 
 
@@ -73,15 +74,19 @@ class _Reader:
         joints = np.full((_INTERVALS + 1, 24, 3), np.nan, np.float32)
         joints[:, JOINTS] = vicon_mm @ to_camera[:, :3].T + to_camera[:, 3]
         # A frame holds no times, so it and the three before it stand in for FlowNet's bins.
-        own = np.arange(first, first + _INTERVALS) - earliest
+        own_frames = np.arange(first, first + _INTERVALS) - earliest
+        bin_frames = (own_frames[:, None] + np.arange(1 - _BINS, 1)).clip(0)
         return FramedClip(
-            *(_WIDTH, _HEIGHT, recording.stem, 0.0, "real", {}),
+            width=_WIDTH,
+            height=_HEIGHT,
+            motion=recording.stem,
+            backend="real",
             t_us=np.arange(_INTERVALS + 1),
             joints3d=joints,
             K=np.tile(K, (_INTERVALS + 1, 1, 1)),
             distortion=np.zeros((_INTERVALS + 1, 5)),
-            event_frames=frames[(own[:, None] + np.arange(1 - _BINS, 1)).clip(0)],
-            event_counts=frames[own].astype(np.float32) / 255,
+            event_frames=frames[bin_frames],
+            event_counts=frames[own_frames].astype(np.float32) / 255,
         )
 
     def motions(self) -> list[list[str]]:
@@ -101,11 +106,17 @@ def _frame_count(recording: Path) -> int:
         return 0
 
 
+def _is_test(recording: Path) -> bool:
+    subject = int(recording.name.removeprefix("S").partition("_")[0])
+    return subject > _LAST_TRAINING_SUBJECT
+
+
 def open_split(folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+    """One split's clips: each stretch of 16 frames, from each of the two front cameras."""
     starts = [
         (recording, channel, first)
         for recording in _recordings(folder)
-        if (int(recording.name[1:].partition("_")[0]) > _LAST_TRAINING_SUBJECT) == (split == "test")
+        if _is_test(recording) == (split == "test")
         for first in range(0, _frame_count(recording) - _INTERVALS + 1, _INTERVALS)
         for channel in _MATRIX_OF_CHANNEL
     ]

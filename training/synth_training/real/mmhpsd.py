@@ -75,7 +75,11 @@ class _Reader:
         if "gray" in self.fields:
             images["gray"] = np.stack([read_gray_image(gray_path(self.root, recording, f)) for f in frames])
         return FramedClip(
-            *(SIDE_PX, SIDE_PX, recording, first / FPS, "real", {}),
+            width=SIDE_PX,
+            height=SIDE_PX,
+            motion=recording,
+            motion_start_s=first / FPS,
+            backend="real",
             t_us=np.round(np.arange(count) * 1e6 / FPS).astype(np.int64),
             betas=betas[0],
             pose=pose,
@@ -95,6 +99,7 @@ class _Reader:
 
 
 def is_mmhpsd(folder: Path) -> bool:
+    """Whether a folder has MMHPSD's layout."""
     return (folder / "pose_events").is_dir()
 
 
@@ -118,7 +123,9 @@ def open_split(root: Path, split: str, fields: Collection[str], body_model: Path
             frames = np.unique(np.asarray(_load(index_file), int))
             starts += [(recording, int(a)) for a, b in zip(frames, frames[INTERVALS:]) if b - a == INTERVALS]
     reader = _Reader(root, starts, fields)
-    has = {*CAMERA_FIELDS, *POSE_FIELDS, "events", *["gray"] * (root / "full_pic_256").is_dir()}
+    has = {*CAMERA_FIELDS, *POSE_FIELDS, "events"}
+    if (root / "full_pic_256").is_dir():
+        has.add("gray")
     return Split(
         reader,
         len(starts),

@@ -29,13 +29,16 @@ class EventHpe(FlowNetUser):
 
     @property
     def step_us(self) -> int:
+        """The interval between the labels that it was trained on."""
         return int(self.interval_us)
 
     def use_body(self, body: BodyModel) -> None:
+        """Skin its poses with this body model."""
         super().use_body(body)
         self.body = BodyLayer(body).to(self.device)
 
     def calibrate(self, clips: Iterable[Clip]) -> None:
+        """Note the training clips' interval between labels."""
         self.interval_us.fill_(int(next(iter(clips)).t_us[1]))
 
     def track(self, events: Tensor, flow: Tensor | None, start: Pose, K: Tensor) -> Pose:

@@ -67,6 +67,7 @@ class FlowNetUser(Model):
         self.flownet = None if config.flow == "none" else _make_flownet(config).requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:
+        """Set the training mode, but keep the frozen FlowNet in evaluation mode."""
         super().train(mode)
         if self.flownet:
             self.flownet.eval()

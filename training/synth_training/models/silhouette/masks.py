@@ -26,9 +26,21 @@ def _eight_bits(frame: np.ndarray) -> np.ndarray:
 def _read_masks(path: Path) -> Iterator[TimedMask]:
     for image, t_us in open_footage(path).frames:
         mask = (image if image.ndim == 2 else image.max(2)) > image.max() / 2
-        if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.5:  # a dark person on white
+        border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+        if border.mean() > 0.5:  # a dark person on white
             mask = ~mask
         yield mask.astype(np.uint8), mask * np.uint8(127), t_us
+
+
+def _cleaned(mask: np.ndarray) -> np.ndarray:
+    """A mask of 0 and 1, with its small gaps closed and its small pieces dropped."""
+    gap_px = 3 + 2 * (len(mask) // 400)  # odd, and growing with the image
+    closed = cv2.morphologyEx(cv2.medianBlur(mask, 3), cv2.MORPH_CLOSE, np.ones((gap_px, gap_px), np.uint8))
+    _, piece_of_pixel, statistics, _ = cv2.connectedComponentsWithStats(closed)
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    areas[0] = 0  # Piece 0 is the background.
+    is_kept = areas > _SMALLEST_PIECE * areas.max()
+    return is_kept[piece_of_pixel].astype(np.uint8)
 
 
 def _subtract_background(path: Path) -> Iterator[TimedMask]:
@@ -36,21 +48,15 @@ def _subtract_background(path: Path) -> Iterator[TimedMask]:
     footage = open_footage(path)
     subtractor = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
     subtractor.setBackgroundRatio(_BACKGROUND_SHARE)
-    for number, (frame, _) in enumerate(
-        itertools.islice(footage.frames, 0, None, 1 + (footage.count or 0) // _BACKGROUND_FRAMES), 1
-    ):
+    stride = 1 + (footage.count or 0) // _BACKGROUND_FRAMES
+    for number, (frame, _) in enumerate(itertools.islice(footage.frames, 0, None, stride), 1):
         subtractor.apply(_eight_bits(frame), learningRate=1 / number)
     background = subtractor.getBackgroundImage()
     # A person who lingers would widen a pixel's variance and fade into it, so a new model starts from the plain room.
     subtractor.apply(background, learningRate=1)
     for frame, t_us in open_footage(path).frames:
-        mask = subtractor.apply(gray := _eight_bits(frame), learningRate=0)
-        mask = cv2.morphologyEx(
-            cv2.medianBlur(mask, 3), cv2.MORPH_CLOSE, np.ones((3 + len(mask) // 400 * 2,) * 2, np.uint8)
-        )
-        _, pieces, statistics, _ = cv2.connectedComponentsWithStats(mask)
-        areas = np.r_[0, statistics[1:, cv2.CC_STAT_AREA]]
-        yield (areas > _SMALLEST_PIECE * areas.max())[pieces].astype(np.uint8), gray, t_us
+        picture = _eight_bits(frame)
+        yield _cleaned(subtractor.apply(picture, learningRate=0)), picture, t_us
 
 
 def read_masks(path: Path) -> Iterator[TimedMask]:

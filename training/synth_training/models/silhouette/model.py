@@ -47,11 +47,13 @@ class SilhouetteModel(Model):
         self.register_buffer("rest_joints", torch.zeros(24, 3))
 
     def use_body(self, body: BodyModel) -> None:
+        """Take the mean body's rest joints, which its skeletons are drawn with."""
         super().use_body(body)
         joints = body.shaped(np.zeros(SHAPE_COMPONENTS)).joints
         self.rest_joints.copy_(torch.from_numpy(joints - joints[0]))
 
     def calibrate(self, clips: Iterable[Clip]) -> None:
+        """Take the mean targets, to which the network adds its outputs."""
         if self.mean_outputs.any():  # The weights that a run starts from build on their own mean.
             return
         examples = [example(self.config, clip, None) for clip in clips]

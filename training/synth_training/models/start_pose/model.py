@@ -73,10 +73,12 @@ class StartModel(Model):
         self.register_buffer("mean_pelvis", torch.zeros(3))
 
     def use_body(self, body: BodyModel) -> None:
+        """Skin its poses with this body model."""
         super().use_body(body)
         self.body = BodyLayer(body).to(self.device)
 
     def calibrate(self, clips: Iterable[Clip]) -> None:
+        """Take the mean pose and place of the clips' first frames."""
         if self.mean_pelvis.any():  # The weights that a run starts from build on their own mean.
             return
         labels = [pose_labels(clip, slice(1)) for clip in clips]
