@@ -38,9 +38,11 @@ class CocoWriter(PoseImageWriter):
     """One annotation file for each split, written once all images are."""
 
     def write_clip(self, out: Path, job: Job, clip: Clip) -> list[PoseImage]:
+        """Write one clip's images, and return who is in each."""
         return self.write_images(out, job, clip)
 
     def finish(self, out: Path, results: dict[Job, list[PoseImage]]) -> None:
+        """Write each split's annotation file."""
         for split, split_name in SPLIT_NAMES.items():
             images_by_clip = {index: images for (its_split, index), images in results.items() if its_split == split}
             with written_atomically(out / "annotations" / f"person_keypoints_{split_name}.json") as partial:

@@ -18,6 +18,7 @@ class NpzWriter(Writer):
     """All of a clip's fields as NumPy arrays, with an array for each column of its events."""
 
     def write_clip(self, out: Path, job: Job, clip: Clip) -> None:
+        """Write the fields that one clip has as a `.npz`."""
         arrays = {name: clip[name] for name in (*ATTRIBUTES, *PATH_OF_FIELD) if clip[name] is not None}
         arrays["params"] = json.dumps(clip.params)
         if (events := arrays.pop("events", None)) is not None:
@@ -33,5 +34,6 @@ class Aedat4Writer(Writer):
     fields = ("events",)
 
     def write_clip(self, out: Path, job: Job, clip: Clip) -> None:
+        """Write one clip's events as an `.aedat4`."""
         path = clip_path(out, *job).with_suffix(".aedat4")
         write_events(path, clip.events[["x", "y", "t", "p"]], clip.width, clip.height, overwrite=True)

@@ -84,6 +84,7 @@ class PoseImageWriter(Writer):
         self.skeleton = keypoints(read_clip(first_clip_file, KEYPOINT_FIELDS), skeleton, 0, body_model)
 
     def record(self, clip_files: dict[Job, Path]) -> dict[str, Any]:
+        """The skeleton and the kind of image, for the export's record."""
         return {"skeleton": self._skeleton_name, "images": self._images}
 
     def write_images(self, out: Path, job: Job, clip: Clip) -> list[PoseImage]:

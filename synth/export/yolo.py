@@ -40,12 +40,14 @@ class YoloWriter(PoseImageWriter):
     """An image with nobody in it gets an empty label file, which YOLO takes as background."""
 
     def write_clip(self, out: Path, job: Job, clip: Clip) -> None:
+        """Write one clip's images, and a label file for each."""
         folder = out / "labels" / SPLIT_NAMES[job[0]]
         for image in self.write_images(out, job, clip):
             with written_atomically((folder / image.file_name).with_suffix(".txt")) as partial:
                 partial.write_text("".join(_label_line(person, image) for person in image.people))
 
     def finish(self, out: Path, results: dict[Job, None]) -> None:
+        """Write `data.yaml`, which describes the dataset and its skeleton."""
         text = _DATA_YAML.format(
             count=len(self.skeleton.names),
             mirrored=np.asarray(self.skeleton.mirrored).tolist(),
