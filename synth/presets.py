@@ -8,7 +8,7 @@ _STANDARD = {
     "camera": {"path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0},
     "scene": {
         "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
-        "brightness": 1, "shadow": 0, "flicker": 0,
+        "brightness": 1, "shadow": 0, "flicker": 0, "lux": 300,
     },
     "render": {"rate_hz": 960},
     "sensor": {"name": "standard"},

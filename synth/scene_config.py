@@ -27,6 +27,9 @@ class SceneConfig(Settings):
     texture_share: float = Field(0.7, ge=0, le=1, description="share of surfaces that take one of those images")
     lights: Annotated[Span, within(1, 8)] = Field((1.0, 3.0), description="point lights, beside the ambient light")
     brightness: Annotated[Span, within(1e-4, 100)] = Field((0.3, 1.8), description="scales all light")
+    lux: Annotated[Span, within(0.01, 200_000)] = Field(
+        (30.0, 3000.0), description="illuminance at the person, for the sensor; it does not scale the image"
+    )
     shadow: Share = Field((0.2, 0.6), description="darkness of the body's shadow on the floor")
     flicker: Share = Field(0.0, description="depth of mains flicker")
     flicker_hz: Annotated[Span, within(1, 2000)] = Field(100.0, description="twice the mains frequency")

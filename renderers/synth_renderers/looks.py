@@ -35,6 +35,8 @@ class Lighting:
     flicker_depth: float = 0.0
     flicker_hz: float = 100.0
     flicker_phase: float = 0.0
+    lux: float = 300.0
+    """The illuminance at the person. It does not scale the radiance, which stands for a well-exposed image."""
 
     @property
     def table(self) -> np.ndarray:

@@ -94,4 +94,5 @@ class LookSampler:
             flicker_depth=draws.uniform("flicker", config.flicker),
             flicker_hz=draws.uniform("flicker_hz", config.flicker_hz),
             flicker_phase=draws.uniform("flicker_phase", (0, 2 * np.pi)),
+            lux=draws.log_uniform("lux", config.lux),
         )
