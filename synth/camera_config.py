@@ -17,6 +17,8 @@ FASTEST_CAMERA = 8.0
 MOST_CAMERAS = 64
 TRACKING_PATHS = ("follow", "waist")
 _WIDEST_RIG_M = 20
+_MOVING_PATHS = tuple(name for name in get_args(PathName) if name != "static")
+_HALF_STILL = ("static",) * len(_MOVING_PATHS) + _MOVING_PATHS  # Most real event cameras stand on a tripod.
 
 
 class OtherCamera(Settings):
@@ -51,7 +53,9 @@ class OtherCamera(Settings):
 class CameraConfig(Settings):
     """Where the first camera stands, how it moves, its lens, and any others beside it."""
 
-    path: tuple[PathName, ...] = Field(get_args(PathName), min_length=1, description="one path, or a list to draw from")
+    path: tuple[PathName, ...] = Field(
+        _HALF_STILL, min_length=1, description="one path, or a list to draw from; a repeat makes a path likelier"
+    )
     file: str | None = Field(None, description="a TUM trajectory file, which replaces `path`; one line is a tripod")
     up_axis: Literal["y", "z"] | None = Field(None, description="of that file's world; found from its poses if unset")
     speed: Annotated[Span, within(0, FASTEST_CAMERA)] = Field(
@@ -63,12 +67,15 @@ class CameraConfig(Settings):
         None, description="along the floor, to the middle of the action; replaces `fill`"
     )
     angle_deg: Annotated[Span, within(-360, 360)] | None = Field(
-        None, description="where it starts: 0 faces the person's front, and 90 their left; any if unset"
+        None, description="where it starts: 0 faces the person's front, and 90 their left; see `front_share` if unset"
+    )
+    front_share: float = Field(
+        0.6, ge=0, le=1, description="share of clips that start within 45 degrees of the front; the rest take any side"
     )
     roll_deg: Annotated[Span, within(-180, 180)] = Field((-8.0, 8.0), description="about the viewing axis")
     fill: Annotated[Span, within(0.1, 4)] = Field(
-        (0.75, 1.0),
-        description="share of the view taken by a sphere around the whole action; at 2, half the person is in view",
+        (1.1, 1.27),
+        description="share of the view taken by a sphere around the action; up to 1 all is in view, and at 2 half",
     )
     framing: tuple[Framing, ...] = Field(
         ("inside",), min_length=1, description="`inside`, or the person may `enter` or `leave`; or a list to draw from"

@@ -5,7 +5,10 @@ from typing import Any
 # Written out in full, so that it stays fixed when the defaults change.
 _STANDARD = {
     "clip": {"width": 256, "height": 256, "frames": 17, "fps": 15},
-    "camera": {"path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0},
+    "camera": {
+        "path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0,
+        "front_share": 0,
+    },
     "scene": {
         "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
         "brightness": 1, "shadow": 0, "flicker": 0, "lux": 300,
@@ -18,12 +21,19 @@ PRESETS: dict[str, dict[str, Any]] = {
     "standard": _STANDARD,
     "silhouette": {
         "clip": {"width": 100, "height": 100, "frames": 10, "outputs": ["silhouette"]},
-        "camera": {"path": "waist", "fov_deg": 40, "fill": [0.7, 1.0]},
+        "camera": {"path": "waist", "fov_deg": 40, "fill": [0.7, 1.0], "front_share": 0},
         "scene": {"props": 0},
     },
     "mmhpsd": {
         "clip": {"blank_columns": 48},
-        "camera": {"path": "static", "fov_deg": 41.725, "height_m": [1.0, 1.3], "roll_deg": [-1, 1], "fill": [0.9, 1]},
+        "camera": {
+            "path": "static",
+            "fov_deg": 41.725,
+            "height_m": [1.0, 1.3],
+            "roll_deg": [-1, 1],
+            "fill": [0.9, 1],
+            "front_share": 0,
+        },
         "render": {"aperture": 0.2},
         "sensor": {"name": "celex5"},
     },

@@ -36,6 +36,7 @@ _FILL_WHILE_PANNING = 0.75  # It leaves room to pan in.
 _HALF_A_PERSON_M = 0.85
 _CLOSE_UP_FILL = 1.5  # From here on the framing goes by a person's size alone, and not by how far they travel.
 _SIDE_ON_DEG = (-20.0, 20.0)
+_FRONT_DEG = (-45.0, 45.0)
 
 
 def path_names(config: CameraConfig, framing: str = "inside") -> list[str]:
@@ -44,7 +45,7 @@ def path_names(config: CameraConfig, framing: str = "inside") -> list[str]:
     return [name for name in config.path if name not in unsuited]
 
 
-def close_up_distance_m(half_view_rad: float, fill: float) -> float:
+def _close_up_distance_m(half_view_rad: float, fill: float) -> float:
     """From how far a standing person is `fill` times the view."""
     return _HALF_A_PERSON_M / fill / math.tan(half_view_rad)
 
@@ -97,6 +98,8 @@ def _draw_azimuth_deg(config: CameraConfig, draws: Draws, action: Action, framin
         return draws.note("azimuth_deg", math.degrees(math.atan2(x, z)) + from_travel_deg)
     if config.angle_deg is not None:
         return draws.note("azimuth_deg", action.facing_deg + draws.uniform("angle_deg", config.angle_deg))
+    if draws.chance("from_front", config.front_share):
+        return draws.note("azimuth_deg", action.facing_deg + draws.uniform("angle_deg", _FRONT_DEG))
     return draws.uniform("azimuth_deg", (0.0, 360.0))
 
 
@@ -123,7 +126,12 @@ def _distance_m(radius_m: float, half_view_rad: float, fill: float) -> float:
     whole_m = max(radius_m / math.sin(half_view_rad * min(fill, 1)), radius_m + _CLEARANCE_M)
     if fill <= 1:
         return whole_m
-    return float(np.interp(fill, (1, _CLOSE_UP_FILL), (whole_m, close_up_distance_m(half_view_rad, fill))))
+    return float(np.interp(fill, (1, _CLOSE_UP_FILL), (whole_m, _close_up_distance_m(half_view_rad, fill))))
+
+
+def standing_distance_m(half_view_rad: float, fill: float) -> float:
+    """How far the camera is put from a person who stands still."""
+    return _distance_m(_HALF_A_PERSON_M, half_view_rad, fill)
 
 
 def draw_move(

@@ -7,7 +7,7 @@ import numpy as np
 
 from synth.camera_config import CameraConfig, OtherCamera
 from synth.config import Config, make_config
-from synth.sampling.framing import close_up_distance_m, path_names
+from synth.sampling.framing import path_names, standing_distance_m
 from synth.sampling.lenses import calibrated_lens, half_view_rad, simple_lens
 from synth_core.errors import SynthError
 from synth_core.formats.calibration import CameraKeys, read_calibration
@@ -137,7 +137,7 @@ def _check_cameras(config: Config) -> None:
         raise SynthError("A camera with intrinsics cannot zoom. Allow another camera.path.")
     longest_lens = calibrated_lens(camera) or simple_lens(*size, bounds(camera.fov_deg)[0], 0)
     least_fill = bounds(camera.fill)[0]
-    distance_m = close_up_distance_m(half_view_rad(longest_lens, *size), least_fill)
+    distance_m = standing_distance_m(half_view_rad(longest_lens, *size), least_fill)
     if camera.distance_m is None and least_fill > 1 and distance_m < _NEAREST_CLOSE_UP_M:
         raise SynthError(
             f"With so wide a lens, camera.fill = {least_fill:g} would put the camera inside the person, "

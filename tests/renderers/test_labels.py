@@ -23,6 +23,7 @@ from support import (
 )
 
 GEOMETRY = {"clip.frames": 3, "clip.outputs": ["gray", "silhouette", "flow", "depth", "parts"], "camera.path": "orbit"}
+GEOMETRY |= {"camera.fill": [0.75, 1], "camera.front_share": 0}  # Person and room are both in view.
 
 
 def rasterised(points, faces, clip, frame):

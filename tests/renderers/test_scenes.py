@@ -21,6 +21,7 @@ def test_the_person_stays_in_view_and_the_camera_out_of_everything(path):
         scene = scene_of(
             {
                 "camera.path": path,
+                "camera.fill": [0.75, 1],
                 "camera.speed": [4, 8],
                 "camera.shake": [0, 1],
                 "scene.props": 12,
