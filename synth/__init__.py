@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from synth_renderers.cameras import Camera
     from synth_renderers.looks import Lighting, Pattern
     from synth_renderers.meshes import Triangles
-    from synth_renderers.outfit import Outfit
+    from synth_renderers.outfit import Cut, Outfit
     from synth_renderers.scene import Mesh, Person, Scene
     from synth_renderers.scene_files import load_scene, save_scene
     from synth_renderers.trajectory import Trajectory, look_at
@@ -52,7 +52,7 @@ _NAMES_BY_MODULE = {
     "synth_renderers.boxes": ["Box"],
     "synth_renderers.cameras": ["Camera"],
     "synth_renderers.looks": ["Lighting", "Pattern"],
-    "synth_renderers.outfit": ["Outfit"],
+    "synth_renderers.outfit": ["Cut", "Outfit"],
     "synth_renderers.meshes": ["Triangles"],
     "synth_renderers.scene": ["Mesh", "Person", "Scene"],
     "synth_renderers.scene_files": ["load_scene", "save_scene"],

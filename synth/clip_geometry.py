@@ -1,21 +1,28 @@
 """A stored clip's geometry, as the renderer's own types."""
 
+from dataclasses import asdict
+from typing import Any
+
 import numpy as np
 
-from synth_core.clip import Clip
+from synth_core.clip import SCENE_FIELDS, Clip
 from synth_core.errors import SynthError
 from synth_motions.animation import Animation
 from synth_motions.body import BodyModel, smpl_to_poses
 from synth_renderers.boxes import boxes_from_table
 from synth_renderers.cameras import Camera, Views
-from synth_renderers.scene import Person, Scene
+from synth_renderers.garments.swing import swing_of
+from synth_renderers.outfit import Cut, Outfit
+from synth_renderers.scene import Mesh, Person, Scene
 from synth_renderers.trajectory import Trajectory, inverted
 
 CAMERA_FIELDS = ("K", "T_camera_world", "distortion")
 GEOMETRY_FIELDS = (
     *CAMERA_FIELDS,
-    *("t_us", "boxes", "betas", "pose", "transl", "others_betas", "others_pose", "others_transl"),
+    *SCENE_FIELDS,
+    *("t_us", "betas", "pose", "transl", "others_betas", "others_pose", "others_transl"),
 )
+_OUTFIT_SHAPE = ("seed", "sleeve", "trouser", "hair_length")
 _RECTIFIED_TOLERANCE = 1e-4
 
 
@@ -25,17 +32,54 @@ def views_of_clip(clip: Clip) -> Views:
     return Views(clip.width, clip.height, clip.lens(0), zoom, clip.T_camera_world.astype(float))
 
 
+def geometry_to_store(scene: Scene) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The fields and the `params` that `scene_of_clip` needs, beside the bodies and the camera."""
+    t_s, meshes = scene.t_us / 1e6, scene.meshes
+    fields, params = {"boxes": scene.boxes}, {}
+    if any(person.outfit.cut for person in scene.people):
+        fields["cloth_swing"] = np.array([swing_of(person)(t_s) for person in scene.people], np.float32)
+        params["outfits"] = [
+            {name: getattr(person.outfit, name) for name in _OUTFIT_SHAPE}
+            | {"cut": person.outfit.cut and asdict(person.outfit.cut)}
+            for person in scene.people
+        ]
+    if meshes:
+        fields["mesh_vertices"] = np.concatenate([mesh.vertices for mesh in meshes], dtype=np.float32)
+        fields["mesh_faces"] = np.concatenate([mesh.faces for mesh in meshes], dtype=np.int32)
+        fields["mesh_sizes"] = np.array([(len(mesh.vertices), len(mesh.faces)) for mesh in meshes], np.int32)
+        fields["T_world_mesh"] = np.array([mesh.trajectory.matrices(t_s) for mesh in meshes], np.float32)
+    return fields, params
+
+
+def _stored_outfit(clip: Clip, person: int) -> Outfit:
+    if "outfits" not in clip.params:
+        return Outfit()
+    values = clip.params["outfits"][person]
+    return Outfit(**values | {"cut": values["cut"] and Cut(**values["cut"])})
+
+
+def _stored_meshes(clip: Clip) -> list[Mesh]:
+    if clip.mesh_sizes is None:
+        return []
+    vertex_ends, face_ends = clip.mesh_sizes.cumsum(0).T
+    shapes = zip(np.split(clip.mesh_vertices, vertex_ends), np.split(clip.mesh_faces, face_ends))
+    paths = [Trajectory.from_matrices(poses, clip.t_us / 1e6) for poses in clip.T_world_mesh]
+    return [Mesh(vertices, faces, trajectory=path) for (vertices, faces), path in zip(shapes, paths)]
+
+
 def scene_of_clip(clip: Clip, model: BodyModel) -> Scene:
-    """A scene with a clip's people, boxes and camera, exact at its label times. It has none of its looks."""
+    """A scene with a clip's people, clothes, props and camera, exact at its label times. It has none of its looks."""
     t_s, views, people = clip.t_us / 1e6, views_of_clip(clip), []
     for person in range(clip.people):
         betas, pose, transl = (clip.of_person(person, name) for name in ("betas", "pose", "transl"))
         body = model.shaped(betas)
-        people.append(Person(body, Animation.from_poses(t_s, smpl_to_poses(body, pose, transl))))
+        animation = Animation.from_poses(t_s, smpl_to_poses(body, pose, transl))
+        swing = None if clip.cloth_swing is None else clip.cloth_swing[person].astype(float)
+        people.append(Person(body, animation, _stored_outfit(clip, person), swing))
     trajectory = Trajectory.from_matrices(inverted(views.T_camera_world), t_s)
     camera = Camera(clip.width, clip.height, views.lens, trajectory, zoom=views.zoom)
     room, *props = boxes_from_table(clip.boxes)
-    return Scene(people, [camera], room, props, t_us=clip.t_us)
+    return Scene(people, [camera], room, props, _stored_meshes(clip), t_us=clip.t_us)
 
 
 def disparity(left: Clip, right: Clip) -> np.ndarray:

@@ -17,7 +17,7 @@ from synth_core.settings import Settings, Span, bounds, within
 from synth_emulators.config import SensorConfig
 from synth_motions.config import MotionConfig, SplitConfig
 
-Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts"]
+Output = Literal["gray", "silhouette", "flow", "events", "depth", "parts", "bare_silhouette"]
 OUTPUTS = set(get_args(Output))
 Preset = Literal["default", "silhouette", "mmhpsd", "standard"]
 
@@ -73,10 +73,14 @@ class ClipConfig(Settings):
 
 
 class BodyConfig(Settings):
-    """The body model, and the spread of shapes."""
+    """The body model, the spread of shapes, and the clothes."""
 
     model: str | None = Field(None, description="an SMPL `.pkl` or `.npz`; the bundled open body if unset")
     shape_sigma: float = Field(1.0, ge=0, le=3, description="betas are normal with this spread, cut at twice it")
+    clothes: Literal["shaped", "painted"] = Field(
+        "shaped", description="`shaped` clothes, shoes and hair have their own outline; `painted` ones are on the skin"
+    )
+    plain_share: float = Field(0.75, ge=0, le=1, description="share of garments that have no pattern")
 
 
 class MaskConfig(Settings):

@@ -1,5 +1,7 @@
 """All the labels of one camera's view of a scene."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from synth.config import ClipConfig
@@ -50,6 +52,19 @@ def _dense_times_us(scene: Scene, rate_hz: float | None) -> np.ndarray:
     return t_us[t_us <= scene.t_us[-1]]
 
 
+def bare_silhouettes(scene: Scene, camera: Camera, backend: Backend) -> Buffer:
+    """The main person's silhouette as it would be if nobody's clothes or hair had a shape of their own."""
+    people = [replace(person, outfit=replace(person.outfit, cut=None)) for person in scene.people]
+    stage, size = Stage(replace(scene, people=people), camera, backend), (camera.height, camera.width)
+    masks, step = (
+        backend.empty((len(scene.t_us), *size), np.uint8),
+        min(frames_per_block(size, backend), _MOST_FRAMES_AT_ONCE),
+    )
+    for first in range(0, len(masks), step):
+        masks[first : first + step] = Labels(stage, scene.t_us[first : first + step] / 1e6).silhouette
+    return masks
+
+
 def label_view(clip: ClipConfig, scene: Scene, camera: Camera, backend: Backend, has_others: bool) -> dict[str, Buffer]:
     """A `Clip`'s labels, by field. Images stay on the backend's device, and the rest are NumPy arrays."""
     frames, size, dense_us = len(scene.t_us), (camera.height, camera.width), _dense_times_us(scene, clip.joint_rate_hz)
@@ -57,10 +72,13 @@ def label_view(clip: ClipConfig, scene: Scene, camera: Camera, backend: Backend,
     for number, person in enumerate(scene.people):
         people["betas"][number] = person.body.betas
     images = _empty_images(clip, (frames, *size), has_others, backend)
-    made: dict[str, Buffer] = {"t_us": scene.t_us, "boxes": scene.boxes} | images
+    made: dict[str, Buffer] = {"t_us": scene.t_us} | images
     if clip.makes("flow"):
         made["flow"] = backend.empty((frames - 1, *size, 2), np.float16)
         made["flow_valid"] = backend.empty((frames - 1, *size), np.uint8)
+
+    if clip.makes("bare_silhouette"):
+        made["bare_silhouette"] = bare_silhouettes(scene, camera, backend)
 
     stage, views = Stage(scene, camera, backend), []
     step = min(frames_per_block(size, backend) // 2, _MOST_FRAMES_AT_ONCE) if clip.has_images else _MOST_FRAMES_AT_ONCE

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+from synth.clip_geometry import geometry_to_store
 from synth.config import Config
 from synth.labelling import label_view
 from synth.mask_damage import damaged
@@ -62,6 +63,7 @@ def make_variants(
     # Where any clip may have other people, all have their fields, so that they can share a batch.
     has_others = max(len(scene.people), round(bounds(config.scene.people)[1])) > 1
     labels = label_view(config.clip, scene, camera, backend, has_others)
+    geometry, shape_params = geometry_to_store(scene)
     silhouette = labels.pop("silhouette", None)
     sensors = [sensor_of_camera(variant.cameras[view], config.seed, view) for variant in scenes]
     recording = Recording(None, [None] * len(scenes), 0)
@@ -77,7 +79,7 @@ def make_variants(
             motion=motion.get("id", ""),
             motion_start_s=motion.get("start_s", 0.0),
             backend=backend.name,
-            params=variant.params | {"sensor": sensor, "render": {"frames": recording.rendered_frames}},
+            params=variant.params | shape_params | {"sensor": sensor, "render": {"frames": recording.rendered_frames}},
             people=len(scene.people),
             view=view,
             lens_model="equidistant" if camera.lens.fisheye else "radtan",
@@ -85,6 +87,7 @@ def make_variants(
             events=events,
             silhouette=_mask(silhouette, variant.cameras[view].mask_damage, backend),
             **labels,
+            **geometry,
         )
         for variant, sensor, events in zip(scenes, sensors, recording.events)
     ]

@@ -9,7 +9,7 @@ from synth.clip_geometry import CAMERA_FIELDS, GEOMETRY_FIELDS, scene_of_clip, v
 from synth.config import ClipConfig
 from synth.labelling import label_view
 from synth_core.backend import CPU
-from synth_core.clip import OTHERS_FIELDS, Clip
+from synth_core.clip import OTHERS_FIELDS, SCENE_FIELDS, Clip
 from synth_core.errors import SynthError
 from synth_motions.body_files import load_body_model
 from synth_motions.landmarks import SKELETONS
@@ -50,7 +50,11 @@ def _require(clip: Clip, person: int, names: list[str]) -> None:
 
 def _with_landmarks(clip: Clip, body_model: str | Path | None) -> Clip:
     """Format 1 stores no landmarks or boxes, so they are worked out from its bodies."""
-    _require(clip, 0, ["joints3d", *(name for name in GEOMETRY_FIELDS if name not in OTHERS_FIELDS)])
+    _require(
+        clip,
+        0,
+        ["joints3d", "boxes", *(name for name in GEOMETRY_FIELDS if name not in (*OTHERS_FIELDS, *SCENE_FIELDS))],
+    )
     model = load_body_model(body_model)
     scene = scene_of_clip(clip, model)
     labels = label_view(ClipConfig(outputs=()), scene, scene.cameras[0], CPU, has_others=clip.people > 1)

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch.utils.data._utils.collate import default_collate_fn_map
 
-from synth_core.clip import OTHERS_FIELDS, PATH_OF_FIELD, Clip
+from synth_core.clip import OTHERS_FIELDS, PATH_OF_FIELD, SCENE_FIELDS, Clip
 
 _SAME_FOR_ALL = ("width", "height")
-_OF_ANY_LENGTH = ("events", "boxes", *OTHERS_FIELDS)
+_OF_ANY_LENGTH = ("events", *SCENE_FIELDS, *OTHERS_FIELDS)
 
 
 def collate_clips(clips: Sequence[Clip], **ignored: Any) -> Clip:
@@ -18,7 +18,7 @@ def collate_clips(clips: Sequence[Clip], **ignored: Any) -> Clip:
     batch: dict[str, Any] = {}
     for name, first in vars(clips[0]).items():
         values = [clip[name] for clip in clips]
-        if first is None or name in _SAME_FOR_ALL:
+        if all(value is None for value in values) or name in _SAME_FOR_ALL:
             batch[name] = first
         elif name in PATH_OF_FIELD and name not in _OF_ANY_LENGTH:
             batch[name] = torch.stack(values)

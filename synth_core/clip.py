@@ -13,6 +13,10 @@ def _stored_at(path: str) -> Any:
     return field(default=None, repr=False, metadata={"path": path})
 
 
+def _each(convert: Callable[[Any], Any], values: list[Any]) -> list[Any]:
+    return [None if value is None else convert(value) for value in values]
+
+
 @dataclass(frozen=True, eq=False)
 class Clip:
     """One clip, or a batch of them, with its inputs and labels.
@@ -52,6 +56,12 @@ class Clip:
     landmarks2d: Buffer = _stored_at("landmarks2d")
     landmarks_visible: Buffer = _stored_at("landmarks_visible")
     person_box: Buffer = _stored_at("person_box")
+    bare_silhouette: Buffer = _stored_at("bare_silhouette")
+    cloth_swing: Buffer = _stored_at("scene/cloth_swing")
+    mesh_vertices: Buffer = _stored_at("scene/mesh_vertices")
+    mesh_faces: Buffer = _stored_at("scene/mesh_faces")
+    mesh_sizes: Buffer = _stored_at("scene/mesh_sizes")
+    T_world_mesh: Buffer = _stored_at("scene/T_world_mesh")
     dense_t_us: Buffer = _stored_at("dense/t_us")
     dense_T_camera_world: Buffer = _stored_at("dense/T_camera_world")
     dense_joints3d: Buffer = _stored_at("dense/joints3d")
@@ -107,7 +117,7 @@ class Clip:
         for name in PATH_OF_FIELD:
             value, convert = self[name], convert_events if name == "events" else convert_array
             if value is not None:
-                converted[name] = list(map(convert, value)) if isinstance(value, list) else convert(value)
+                converted[name] = _each(convert, value) if isinstance(value, list) else convert(value)
         return replace(self, **converted)
 
     def __getitem__(self, name: str) -> Any:
@@ -117,4 +127,5 @@ class Clip:
 PATH_OF_FIELD = {item.name: item.metadata["path"] for item in fields(Clip) if item.metadata}
 FIELD_AT_PATH = {path: name for name, path in PATH_OF_FIELD.items()}
 OTHERS_FIELDS = [name for name in PATH_OF_FIELD if name.startswith("others_")]
+SCENE_FIELDS = [name for name, path in PATH_OF_FIELD.items() if path.startswith("scene/")]
 ATTRIBUTES = [item.name for item in fields(Clip) if not item.metadata]

@@ -8,7 +8,9 @@ import numpy as np
 from synth_core.joints import PARENTS
 from synth_core.lanes import LANES
 from synth_motions.body import POSE_FEATURES, Poses
-from synth_renderers.clothing import TEXTURE_COLUMNS, paint_outfit
+from synth_renderers.clothing import paint_outfit
+from synth_renderers.garments.charts import TEXTURE_COLUMNS
+from synth_renderers.garments.swing import SWINGS, swing_of
 from synth_renderers.patterns import paint
 from synth_renderers.scene import Scene
 from synth_renderers.surfaces import Surface, mesh_surface, person_surface
@@ -67,7 +69,7 @@ class Cast:
         for number, (surface, first) in enumerate(self._with_first_vertices()):
             own = slice(first, first + len(surface.rest)), slice(surface.bones.shape[1])
             self.bones[own], self.weights[own] = first_bone + surface.bones, surface.weights
-            first_bone += len(PARENTS) if number < len(scene.people) else 1
+            first_bone += len(PARENTS) + SWINGS if number < len(scene.people) else 1
 
     def _with_first_vertices(self) -> zip:
         return zip(self.surfaces, self.first_vertices)
@@ -108,6 +110,9 @@ class Cast:
         for person, poses in zip(self.scene.people, people):
             translations = poses.joints[..., None] - poses.rotations @ person.body.joints[..., None]
             transforms.append(np.concatenate([poses.rotations, translations], -1))
+            transforms.append(
+                np.concatenate([np.zeros((len(t_s), SWINGS, 3, 3)), swing_of(person)(t_s)[..., None]], -1)
+            )
             centres.append(poses.joints[:, 0])
             radii_m.append(np.linalg.norm(poses.joints - poses.joints[:, :1], axis=2).max(1) + _SKIN_REACH_M)
         placements = [mesh.trajectory.matrices(t_s) for mesh in self.scene.meshes]

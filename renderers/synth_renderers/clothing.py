@@ -1,105 +1,95 @@
-"""Dressing any body in SMPL's layout. Its torso and four limbs are unrolled as cylinders, stacked in one texture."""
-
-import functools
-from dataclasses import dataclass
+"""Painting an outfit: the albedo of a body's charts, stacked in one texture."""
 
 import cv2
 import numpy as np
 
-from synth_core.joints import JOINT
-from synth_motions.body import SHAPE_COMPONENTS, BodyModel
+from synth_motions.body import BodyModel
+from synth_renderers.garments.charts import (
+    ARMS,
+    CHARTS,
+    GIRTH_COLUMNS,
+    LEGS,
+    ROWS,
+    TEXTURE_COLUMNS,
+    TORSO,
+    charts_of,
+    hairline,
+)
+from synth_renderers.garments.fitting import SHOE_TOP
+from synth_renderers.garments.pieces import SKIRT_SHARE_OF_CHART
 from synth_renderers.looks import Pattern
 from synth_renderers.outfit import Outfit
 from synth_renderers.patterns import fractal, paint
 
 BODY_TEXEL_M = 0.005
-_ROWS = 192
-_GIRTH_COLUMNS = 192
-TEXTURE_COLUMNS = 256  # The first columns repeat at the end, for faces that straddle the seam.
-_TORSO_GIRTH_M, _ARM_GIRTH_M, _LEG_GIRTH_M = 0.95, 0.3, 0.48
-_LIMBS = [
-    [JOINT[f"{side}_{joint}"] for joint in joints]
-    for joints in (("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"))
-    for side in ("left", "right")
-]
-OUTFIT_ROWS = (1 + len(_LIMBS)) * _ROWS
+_GIRTHS_M = (0.95, 0.3, 0.3, 0.48, 0.48)
+_SIZE = GIRTH_COLUMNS, ROWS
+_OFF_FRONT = np.abs((np.arange(GIRTH_COLUMNS, dtype=np.float32) + 0.5) / GIRTH_COLUMNS - 0.5)  # 0.5 at the back
 
 
-@dataclass(frozen=True)
-class _Charts:
-    face_uv: np.ndarray  # (T, 3, 2)
-    # For each chart's rows. The torso's are 0 at the pelvis and 1 at the neck; a limb's are 0 at its root and 1 at
-    # its wrist or ankle.
-    along: np.ndarray  # (5, rows)
-    lengths_m: np.ndarray  # (5,)
+def chart_count(outfit: Outfit) -> int:
+    """A skirt or a hair piece takes one more."""
+    return CHARTS + bool(outfit.cut and (outfit.cut.skirt or outfit.cut.hair_piece))
 
 
-@functools.lru_cache(maxsize=2)
-def _unroll(model: BodyModel) -> _Charts:
-    body = model.shaped(np.zeros(SHAPE_COMPONENTS))
-    limb_weights = np.stack([model.weights[:, joints].sum(1) for joints in _LIMBS], 1)[model.faces].mean(1)
-    chart_of_face = np.where(limb_weights.max(1) > 0.5, 1 + limb_weights.argmax(1), 0)
-    face_uv = np.zeros((len(model.faces), 3, 2), np.float32)
-    along, lengths_m = [], []
-    for chart, (start, end) in enumerate([(JOINT["pelvis"], JOINT["neck"]), *((j[0], j[2]) for j in _LIMBS)]):
-        axis = body.joints[end] - body.joints[start]
-        sideways = np.cross(axis, [0, 0, 1]) / np.linalg.norm(axis)
-        corners = body.vertices[model.faces[chart_of_face == chart]] - body.joints[start]
-        position = corners @ axis / (axis @ axis)
-        corners = corners - position[..., None] * axis
-        around = np.arctan2(corners @ sideways, corners[..., 2]) / (2 * np.pi) + 0.5  # The front is at a half.
-        around += (np.ptp(around, axis=1, keepdims=True) > 0.5) & (around < 0.5)
-        low, high = position.min(initial=0) - 0.04, position.max(initial=1) + 0.04
-        v = (chart + (position - low) / (high - low)) / (1 + len(_LIMBS))
-        face_uv[chart_of_face == chart] = np.stack([around * _GIRTH_COLUMNS / TEXTURE_COLUMNS, v], 2)
-        along.append(low + (high - low) * (np.arange(_ROWS, dtype=np.float32) + 0.5) / _ROWS)
-        lengths_m.append((high - low) * np.linalg.norm(axis))
-    return _Charts(face_uv, np.array(along, np.float32), np.array(lengths_m))
+class _Painter:
+    def __init__(self, model: BodyModel, outfit: Outfit) -> None:
+        self._charts, self._outfit = charts_of(model), outfit
+        self._rng = np.random.default_rng(outfit.seed)
+        self._creases = np.abs(fractal(self._rng, 5, 14)) - 0.8
+        self._grain = fractal(self._rng)[:ROWS, :GIRTH_COLUMNS]
+        self._skin = outfit.skin * (1 + 0.04 * self._grain)
+        self._hair = outfit.hair * np.exp(0.3 * cv2.resize(self._grain[:24], _SIZE))
+        self._skirt = outfit.cut.skirt if outfit.cut else 0.0
+        self._skirt_cloth = outfit.top if outfit.cut and outfit.cut.skirt_of_top else outfit.bottom
 
+    def _cloth(self, pattern: Pattern, chart: int) -> np.ndarray:
+        rows, columns = (90, 250) if chart == TORSO else (220, 50)  # Folds hang down the torso, and ring the limbs.
+        folds = np.roll(self._creases, self._rng.integers(256, size=2), (0, 1))[:rows, :columns]
+        albedo = paint(pattern, (_GIRTHS_M[chart], self._charts.lengths_m[chart]), _SIZE)
+        return albedo * np.exp(self._outfit.folds * cv2.resize(folds, _SIZE))
 
-def body_uv(model: BodyModel) -> np.ndarray:
-    """(T, 3, 2): where each corner of each face lies in the outfit's texture."""
-    return _unroll(model).face_uv
+    def torso(self) -> np.ndarray:
+        """With the head."""
+        outfit, rng, grain, up = self._outfit, self._rng, self._grain, self._charts.along_rows[TORSO][:, None]
+        hem = outfit.cut.hem if outfit.cut else rng.uniform(0.0, 0.2)
+        top = self._cloth(outfit.top, TORSO)
+        bottom = self._cloth(self._skirt_cloth if self._skirt else outfit.bottom, TORSO)
+        torso = np.where(up + 0.006 * grain > hem, top, bottom)
+        if outfit.inner is not None:
+            opening = (up > hem) & (rng.uniform(0.01, 0.05) + 0.04 * up > _OFF_FRONT)
+            torso = np.where(opening, self._cloth(outfit.inner, TORSO), torso)
+        neckline = 1.0 - rng.uniform(0.04, 0.2) * (1 - _OFF_FRONT / 0.13).clip(0)
+        torso = np.where(up > neckline, self._skin, torso)
+        brows = np.exp(-(((up - 1.235) / 0.022) ** 2) - ((_OFF_FRONT - 0.055) / 0.035) ** 2)
+        mouth = np.exp(-(((up - 1.075) / 0.014) ** 2) - (_OFF_FRONT / 0.04) ** 2)
+        is_hair = up + 0.01 * grain > hairline(_OFF_FRONT, outfit.hair_length)
+        return np.where(is_hair, self._hair, torso * (1 - 0.55 * brows - 0.35 * mouth))
+
+    def arm(self, chart: int) -> np.ndarray:
+        """With the hand."""
+        along = self._charts.along_rows[chart][:, None] + 0.004 * self._grain
+        return np.where(along < self._outfit.sleeve, self._cloth(self._outfit.top, chart), self._skin)
+
+    def leg(self, chart: int) -> np.ndarray:
+        """With the shoe."""
+        outfit, along = self._outfit, self._charts.along_rows[chart][:, None] + 0.003 * self._grain
+        leg = np.where(along < outfit.trouser, self._cloth(outfit.bottom, chart), self._skin)
+        if self._skirt:
+            leg = np.where(along < self._skirt, self._cloth(self._skirt_cloth, chart), leg)
+        return np.where(along > SHOE_TOP, outfit.shoes * np.exp(0.15 * self._grain), leg)
+
+    def pieces(self) -> np.ndarray:
+        """A skirt, above hair."""
+        is_skirt = np.arange(ROWS)[:, None] < SKIRT_SHARE_OF_CHART * ROWS
+        return np.where(is_skirt, self._cloth(self._skirt_cloth, TORSO), self._hair)
 
 
 def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
-    """The albedo of the whole body."""
-    charts = _unroll(model)
-    rng = np.random.default_rng(outfit.seed)
-    off_front = np.abs((np.arange(_GIRTH_COLUMNS, dtype=np.float32) + 0.5) / _GIRTH_COLUMNS - 0.5)  # 0.5 at the back
-    creases = np.abs(fractal(rng, 5, 14)) - 0.8
-    grain = fractal(rng)[:_ROWS, :_GIRTH_COLUMNS]
-    skin = outfit.skin * (1 + 0.04 * grain)
-
-    def cloth(pattern: Pattern, chart: int, girth_m: float) -> np.ndarray:
-        # Folds hang down the torso and ring the limbs.
-        rows, columns = (90, 250) if chart == 0 else (220, 50)
-        folds = np.roll(creases, rng.integers(256, size=2), (0, 1))[:rows, :columns]
-        albedo = paint(pattern, (girth_m, charts.lengths_m[chart]), (_GIRTH_COLUMNS, _ROWS))
-        return albedo * np.exp(outfit.folds * cv2.resize(folds, (_GIRTH_COLUMNS, _ROWS)))
-
-    up = charts.along[0][:, None]
-    hem = rng.uniform(0.0, 0.2)
-    torso = np.where(
-        up + 0.006 * grain > hem, cloth(outfit.top, 0, _TORSO_GIRTH_M), cloth(outfit.bottom, 0, _TORSO_GIRTH_M)
-    )
-    if outfit.inner is not None:
-        opening = (up > hem) & (off_front < rng.uniform(0.01, 0.05) + 0.04 * up)
-        torso = np.where(opening, cloth(outfit.inner, 0, _TORSO_GIRTH_M), torso)
-    torso = np.where(up > 1.0 - rng.uniform(0.04, 0.2) * (1 - off_front / 0.13).clip(0), skin, torso)
-    brows = np.exp(-(((up - 1.235) / 0.022) ** 2) - ((off_front - 0.055) / 0.035) ** 2)
-    mouth = np.exp(-(((up - 1.075) / 0.014) ** 2) - (off_front / 0.04) ** 2)
-    hairline = np.interp(
-        off_front, [0.12, 0.2, 0.32], [1.35, 1.26 - 0.2 * outfit.hair_length, 1.15 - 0.3 * outfit.hair_length]
-    )
-    hair = outfit.hair * np.exp(0.3 * cv2.resize(grain[:24], (_GIRTH_COLUMNS, _ROWS)))
-    painted = [np.where(up + 0.01 * grain > hairline, hair, torso * (1 - 0.55 * brows - 0.35 * mouth))]
-    for chart in (1, 2):
-        out = charts.along[chart][:, None] + 0.004 * grain
-        painted.append(np.where(out < outfit.sleeve, cloth(outfit.top, chart, _ARM_GIRTH_M), skin))
-    for chart in (3, 4):
-        down = charts.along[chart][:, None] + 0.003 * grain
-        leg = np.where(down < outfit.trouser, cloth(outfit.bottom, chart, _LEG_GIRTH_M), skin)
-        painted.append(np.where(down > 0.97, outfit.shoes * np.exp(0.15 * grain), leg))
-    texture = np.vstack(painted).astype(np.float32).clip(0.01, 0.95)
-    return np.hstack([texture, texture[:, : TEXTURE_COLUMNS - _GIRTH_COLUMNS]])
+    """The albedo of a whole person."""
+    painter = _Painter(model, outfit)
+    charts = [painter.torso(), *map(painter.arm, ARMS), *map(painter.leg, LEGS)]
+    if chart_count(outfit) > CHARTS:
+        charts.append(painter.pieces())
+    texture = np.vstack(charts).astype(np.float32).clip(0.01, 0.95)
+    return np.hstack([texture, texture[:, : TEXTURE_COLUMNS - GIRTH_COLUMNS]])

@@ -28,6 +28,8 @@ class Person:
     body: Body
     animation: Animation
     outfit: Outfit = Outfit()
+    swing: np.ndarray | None = None
+    """(K, 7, 3): how their cloth has swung at the animation's keys, as a clip stores it. Simulated if None."""
 
     @staticmethod
     def from_smpl(
@@ -44,7 +46,7 @@ class Person:
 
     def moved(self, x_m: float = 0.0, z_m: float = 0.0, heading_deg: float = 0.0) -> "Person":
         """The same person, turned about the vertical through the origin, and then shifted along the floor."""
-        return replace(self, animation=self.animation.moved(np.array([x_m, 0, z_m]), heading_deg))
+        return replace(self, animation=self.animation.moved(np.array([x_m, 0, z_m]), heading_deg), swing=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,12 +18,12 @@ from synth_motions.body_files import load_body_model
 from synth_renderers.boxes import Box
 from synth_renderers.cameras import Camera
 from synth_renderers.looks import Lighting, Pattern
-from synth_renderers.outfit import Outfit
+from synth_renderers.outfit import Cut, Outfit
 from synth_renderers.scene import Mesh, Person, Scene
 from synth_renderers.trajectory import Trajectory
 
 _FORMAT_VERSION = 1
-_KINDS = (Animation, Box, Camera, Lens, Lighting, Mesh, Outfit, Pattern, Person, Scene, Trajectory)
+_KINDS = (Animation, Box, Camera, Cut, Lens, Lighting, Mesh, Outfit, Pattern, Person, Scene, Trajectory)
 _KIND_OF_NAME: dict[str, Any] = {kind.__name__: kind for kind in _KINDS}
 
 

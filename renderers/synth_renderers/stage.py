@@ -79,12 +79,13 @@ class Stage:
         if directions is None:
             return backend.empty((0, frames), np.float32)
         offsets = [directions @ backend.put(_padded(features, frames)) for features in poses.pose_features()]
-        if len(offsets) == 1:
+        first_rows = 3 * self.cast.first_vertices[: len(people)]
+        if len(people) == 1:
             return offsets[0]
-        joined = backend.empty((len(offsets), *offsets[0].shape), np.float32)
-        for person, person_offsets in enumerate(offsets):
-            joined[person] = person_offsets
-        return joined.reshape(-1, frames)
+        joined = backend.zeros((int(first_rows[-1]) + len(offsets[-1]), frames), np.float32)  # A skirt has none.
+        for first, person_offsets in zip(first_rows.tolist(), offsets):
+            joined[first : first + len(person_offsets)] = person_offsets
+        return joined
 
     def skinning(self, poses: CastPoses, views: Views) -> Skinning:
         """The job that poses, lights and projects every vertex."""

@@ -12,7 +12,7 @@ from synth_core.errors import SynthError
 log = logging.getLogger("synth")
 
 # Compressed, on default clips.
-_BYTES_PER_PIXEL = {"gray": 0.75, "silhouette": 0.02, "flow": 1.7, "depth": 1.8, "parts": 0.03}
+_BYTES_PER_PIXEL = {"gray": 0.75, "silhouette": 0.02, "flow": 1.7, "depth": 1.8, "parts": 0.03, "bare_silhouette": 0.02}
 _BYTES_PER_CLIP, _BYTES_PER_FRAME, _BYTES_PER_EVENT = 20_000, 1600, 3.0
 _SIGNAL_HZ = 7.0  # of a pixel
 _LEAST_SHARE = 0.25  # Bare rooms and still cameras come to this much of the estimate.

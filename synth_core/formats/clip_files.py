@@ -20,7 +20,9 @@ from synth_core.formats.events.stream import EventStream
 from synth_core.formats.hdf5 import read_rows, read_small, write_compressed, write_small
 
 FORMAT_VERSION = 2
-_IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances")
+_IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances", "bare_silhouette")
+_ROWS_OF_MESHES = ("mesh_vertices", "mesh_faces")
+_COMPRESSED = (*_IMAGES, *_ROWS_OF_MESHES)
 _CHUNK_BYTES = 1 << 17
 # HDF5 leaves the start of a file to its owner. Ours holds a checksum of all that follows.
 _HEADER_BYTES = 512
@@ -71,7 +73,7 @@ def encode_clip(clip: Clip) -> bytes:
             if name == "events":
                 blocks = [events_to_host(clip.events)]
                 write_event_group(file, EventStream(clip.width, clip.height, blocks, end_us=lambda: int(clip.t_us[-1])))
-            elif name in _IMAGES:
+            elif name in _COMPRESSED:
                 images = to_numpy(clip[name])
                 write_compressed(file, stored_at, images, max(1, _CHUNK_BYTES // images[0].nbytes))
             else:
@@ -127,7 +129,7 @@ def _is_stored(file: h5py.File, top_names: set[bytes], path: bytes) -> bool:
 def _read_field(file: h5py.File, name: str) -> np.ndarray:
     if name == "events":
         return read_event_group(file)
-    return read_rows(file[PATH_OF_FIELD[name]]) if name in _IMAGES else read_small(file, PATH_OF_FIELD[name])
+    return read_rows(file[PATH_OF_FIELD[name]]) if name in _COMPRESSED else read_small(file, PATH_OF_FIELD[name])
 
 
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:

@@ -50,7 +50,12 @@ def rasterised(points, faces, clip, frame):
 def test_stored_parameters_through_smplx_give_the_joints_silhouette_and_depth(tmp_path, smpl_file, own_model, lens):
     reference = tmp_path / "model.pkl"
     reference.write_bytes(pickle.dumps(smpl_arrays())) if own_model else write_smpl_pickle(load_body_model(), reference)
-    config = GEOMETRY | {"n": 1, "clip.width": 200} | lens | ({"body_model": smpl_file} if own_model else {})
+    config = (
+        GEOMETRY
+        | {"n": 1, "clip.width": 200, "body.clothes": "painted"}
+        | lens
+        | ({"body_model": smpl_file} if own_model else {})
+    )
     clip = synth.open(synth.generate(config, tmp_path / "data"))[0]
     vertices, joints, faces = through_smplx(reference, clip["body/betas"], clip["body/pose"], clip["body/transl"])
     R, t = clip.T_camera_world[:, :3, :3], clip.T_camera_world[:, None, :3, 3]
