@@ -75,7 +75,7 @@ class _Painter:
         """With the shoe."""
         outfit, along = self._outfit, self._charts.along_rows[chart][:, None] + 0.003 * self._grain
         leg = np.where(along < outfit.trouser, self._cloth(outfit.bottom, chart), self._skin)
-        if self._skirt:
+        if self._skirt:  # Where a leg presses through the skirt, it looks like more of the skirt.
             leg = np.where(along < self._skirt, self._cloth(self._skirt_cloth, chart), leg)
         return np.where(along > SHOE_TOP, outfit.shoes * np.exp(0.15 * self._grain), leg)
 

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,9 @@ def _piece_surface(piece: Piece, slots: int) -> Surface:
 
 
 def _joined(first: Surface, second: Surface) -> Surface:
-    arrays = {name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in _PER_VERTEX}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in _PER_VERTEX
+    }
     faces = np.concatenate([first.faces, second.faces + len(first.rest)])
     return replace(first, faces=faces, uv=np.concatenate([first.uv, second.uv]), **arrays)
 

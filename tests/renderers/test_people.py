@@ -30,7 +30,7 @@ def test_people_never_pass_through_each_other():
     t_s = np.linspace(0, 16 / 15, 25)
     for index in range(4):
         scene = scene_of({"scene.people": 4, "camera.fill": 1, "scene.props": 0}, index)
-        vertices = np.split(synth.Triangles(scene).posed(t_s)[0], 4, axis=1)
+        vertices = [synth.Triangles(replace(scene, people=[one], meshes=())).posed(t_s)[0] for one in scene.people]
         assert len({person.body.betas.tobytes() for person in scene.people}) == 4
         assert len({person.outfit.seed for person in scene.people}) == 4
         for frame in range(len(t_s)):

@@ -61,7 +61,7 @@ def _skirt_weights(body: Body, dressed: np.ndarray, points: np.ndarray) -> np.nd
 
 
 def skirt(body: Body, dressed: np.ndarray, cut: Cut, rng: np.random.Generator) -> Piece:
-    """Cloth that bridges the dressed hips and both legs. The legs inside are painted like it, as they may press on it."""
+    """Cloth that bridges the dressed hips and both legs."""
     charts = charts_of(body.model)
     pelvis, hip_m, ankle_m = body.joints[0], body.joints[HIPS[0], 1], body.joints[ANKLES[0], 1]
     waist_m = pelvis[1] + _WAIST * (body.joints[JOINT["neck"], 1] - pelvis[1])
@@ -77,10 +77,10 @@ def skirt(body: Body, dressed: np.ndarray, cut: Cut, rng: np.random.Generator) -
     # The rings go down the outside, and back up the inside.
     rings = np.r_[:_SKIRT_RINGS, _SKIRT_RINGS - 1 : 0 : -2]
     radii_m = radii_m[rings] - _CLOTH_M * (np.arange(len(rings)) >= _SKIRT_RINGS)[:, None]
-    points = np.empty((len(rings), SECTORS, 3))
-    points[..., ::2] = pelvis[::2] + radii_m[..., None] * SECTOR_DIRECTIONS
-    points[..., 1] = waist_m - depths_m[rings, None]
-    points = points.reshape(-1, 3)
+    grid = np.empty((len(rings), SECTORS, 3))
+    grid[..., ::2] = pelvis[::2] + radii_m[..., None] * SECTOR_DIRECTIONS
+    grid[..., 1] = waist_m - depths_m[rings, None]
+    points = grid.reshape(-1, 3)
     v = SKIRT_SHARE_OF_CHART * (0.05 + 0.9 * depths_m[rings, None] / length_m)
     return Piece(
         vertices=points,
