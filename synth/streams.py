@@ -19,6 +19,13 @@ from synth_core.errors import SynthError
 _MOST_LOADER_WORKERS = 256
 
 
+def rank_and_count() -> tuple[int, int]:
+    """This process's rank in a distributed job, and how many ranks there are."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
 class _EpochCounter:
     """Counts the iterations over a stream, also those that run on loader workers' copies of it."""
 
@@ -56,10 +63,7 @@ class ClipStream(IterableDataset[Clip]):
         self._start, self._first_epoch = start, first_epoch
         self._epochs = _EpochCounter()
         get_backend(sampler.config.device)
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            self._rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
-        else:
-            self._rank, self._ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        self._rank, self._ranks = rank_and_count()
 
     def __iter__(self) -> Iterator[Clip]:
         info = get_worker_info()

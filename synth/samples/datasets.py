@@ -3,7 +3,6 @@
 import itertools
 import json
 import operator
-import os
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -21,7 +20,7 @@ from synth.samples.clip_windows import (
 )
 from synth.samples.shuffling import CLIPS_AT_ONCE, GroupSampler, check_clips_at_once
 from synth.samples.spans import count_windows, needs_events
-from synth.streams import ClipStream
+from synth.streams import ClipStream, rank_and_count
 from synth_core.clip import Clip
 from synth_core.draws import Draws, stable_hash
 from synth_core.errors import SynthError
@@ -30,12 +29,6 @@ from synth_core.progress import progress_bar
 
 _NO_WINDOW = "No clip is long enough for one window. Lower duration_us, step_us or count, or make longer clips."
 _MOST_CLIPS_WITHOUT_A_WINDOW = 50  # in a row, after which a stream gives up
-
-
-def _rank() -> int:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank()
-    return int(os.environ.get("RANK", 0))
 
 
 class WindowDataset(Dataset[Sample]):
@@ -61,7 +54,7 @@ class WindowDataset(Dataset[Sample]):
         epoch = int(self._reads[index])
         self._reads[index] = epoch + 1
         # A rank counts only its own reads, so without it another rank would repeat them.
-        return self._windows_of(clip_index).sample(window, (epoch, _rank()))
+        return self._windows_of(clip_index).sample(window, (epoch, rank_and_count()[0]))
 
     def locate(self, index: int) -> tuple[int, int]:
         """Which clip a window is from, and which of that clip's windows it is."""
