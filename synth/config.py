@@ -75,7 +75,9 @@ class ClipConfig(Settings):
 class BodyConfig(Settings):
     """The body model, the spread of shapes, and the clothes."""
 
-    model: str | None = Field(None, description="an SMPL `.pkl` or `.npz`; the bundled open body if unset")
+    model: str | None = Field(
+        None, description="an SMPL `.pkl` or `.npz`, or an open body's name; `synth-open-body-2` if unset"
+    )
     shape_sigma: float = Field(1.0, ge=0, le=3, description="betas are normal with this spread, cut at twice it")
     clothes: Literal["shaped", "painted"] = Field(
         "shaped", description="`shaped` clothes, shoes and hair have their own outline; `painted` ones are on the skin"

@@ -24,6 +24,7 @@ from synth_core.devices import get_backend
 from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth_core.overrides import merged
 from synth_core.progress import progress_bar
+from synth_motions.body_files import OPEN_BODY_FILES
 from synth_motions.library import MotionLibrary, Screening, report_screenings
 from synth_motions.sources import Source
 
@@ -41,7 +42,7 @@ def _sha256(items: Iterable[object]) -> str:
 def with_absolute_paths(config: Config) -> Config:
     """The config with absolute paths, for a manifest, and for processes that start in another folder."""
     paths = {
-        "body.model": config.body.model,
+        "body.model": None if config.body.model in OPEN_BODY_FILES else config.body.model,
         "camera.file": config.camera.file,
         "scene.textures": config.scene.textures,
     }

@@ -13,6 +13,7 @@ _STANDARD = {
         "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
         "brightness": 1, "shadow": 0, "flicker": 0, "lux": 300,
     },
+    "body.model": "synth-open-body-1",
     "body.clothes": "painted",
     "body.plain_share": 0,
     "render": {"rate_hz": 960},

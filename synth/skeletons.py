@@ -11,7 +11,7 @@ from synth.labelling import label_view
 from synth_core.backend import CPU
 from synth_core.clip import OTHERS_FIELDS, SCENE_FIELDS, Clip
 from synth_core.errors import SynthError
-from synth_motions.body_files import load_body_model
+from synth_motions.body_files import load_body_model, open_body_name
 from synth_motions.landmarks import SKELETONS
 
 OUT_OF_VIEW, HIDDEN, SEEN = range(3)
@@ -55,7 +55,7 @@ def _with_landmarks(clip: Clip, body_model: str | Path | None) -> Clip:
         0,
         ["joints3d", "boxes", *(name for name in GEOMETRY_FIELDS if name not in (*OTHERS_FIELDS, *SCENE_FIELDS))],
     )
-    model = load_body_model(body_model)
+    model = load_body_model(body_model or open_body_name(clip.params.get("body_model")))
     scene = scene_of_clip(clip, model)
     labels = label_view(ClipConfig(outputs=()), scene, scene.cameras[0], CPU, has_others=clip.people > 1)
     if not np.allclose(labels["joints3d"], clip.joints3d, rtol=0, atol=_SAME_BODY_M, equal_nan=True):

@@ -14,8 +14,11 @@ from synth_core.joints import PARENTS
 from synth_core.portable_pickle import portable_pickle
 from synth_motions.body import POSE_FEATURES, SHAPE_COMPONENTS, BodyModel
 
-OPEN_BODY_NAME = "synth-open-body-1"
-OPEN_BODY_FILE = Path(__file__).parent / "assets" / "open_body.npz"
+FIRST_OPEN_BODY = "synth-open-body-1"
+DEFAULT_OPEN_BODY = "synth-open-body-2"
+_ASSETS = Path(__file__).parent / "assets"
+# Datasets, scenes and checkpoints name their body by its hash, so none of these files may ever change or go.
+OPEN_BODY_FILES = {DEFAULT_OPEN_BODY: _ASSETS / "open_body_2.npz", FIRST_OPEN_BODY: _ASSETS / "open_body.npz"}
 _REQUIRED = ("v_template", "shapedirs", "J_regressor", "weights", "f", "kintree_table")
 
 
@@ -54,7 +57,7 @@ def _checked_model(name: str, saved: dict[str, Any]) -> BodyModel:
     )
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=len(OPEN_BODY_FILES) + 2)
 def _load(path: Path, modified_ns: int) -> BodyModel:
     """Read a model file. `modified_ns` is there so that a changed file misses the cache."""
     try:
@@ -65,17 +68,31 @@ def _load(path: Path, modified_ns: int) -> BodyModel:
             check_size(path.stat().st_size)
             with path.open("rb") as file:
                 saved = load_arrays_pickle(file)
-        return _checked_model(OPEN_BODY_NAME if path == OPEN_BODY_FILE else path.name, saved)
+        bundled_names = {file: name for name, file in OPEN_BODY_FILES.items()}
+        return _checked_model(bundled_names.get(path, path.name), saved)
     except Exception as error:  # A damaged pickle can raise anything.
         raise SynthError(f"{path} is not a usable SMPL model: {error}. Give a whole SMPL .pkl or .npz file.") from None
 
 
-def load_body_model(path: str | Path | None = None) -> BodyModel:
-    """Load the SMPL .pkl or .npz at `path`, or the bundled open body if there is no path."""
-    file = OPEN_BODY_FILE if path is None else Path(path).expanduser().absolute()
+def body_file(source: str | Path) -> Path:
+    """The file of an open body's name, or else of a path."""
+    return OPEN_BODY_FILES.get(str(source)) or Path(source).expanduser().absolute()
+
+
+def load_body_model(source: str | Path | None = None) -> BodyModel:
+    """Load an SMPL .pkl or .npz by its path, or an open body by its name. With neither, it is the default open body."""
+    file = body_file(DEFAULT_OPEN_BODY if source is None else source)
     if not file.is_file():
-        raise SynthError(f"The body model {file} is not a file. Give an SMPL .pkl or .npz, or leave the option out.")
+        raise SynthError(
+            f"The body model {file} is not a file. Give an SMPL .pkl or .npz, "
+            f"or the name of an open body ({', '.join(OPEN_BODY_FILES)}), or leave the option out."
+        )
     return _load(file, file.stat().st_mtime_ns)
+
+
+def open_body_name(digest: str | None) -> str | None:
+    """The name of the open body that has this hash, if one has."""
+    return next((name for name in OPEN_BODY_FILES if load_body_model(name).digest == digest), None)
 
 
 def write_smpl_pickle(model: BodyModel, path: Path) -> None:

@@ -14,7 +14,7 @@ from synth_core.files import written_atomically
 from synth_core.projection import Lens
 from synth_motions.animation import Animation
 from synth_motions.body import Body, BodyModel
-from synth_motions.body_files import load_body_model
+from synth_motions.body_files import load_body_model, open_body_name
 from synth_renderers.boxes import Box
 from synth_renderers.cameras import Camera
 from synth_renderers.looks import Lighting, Pattern
@@ -47,8 +47,8 @@ def to_plain(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def from_plain(value: Any, arrays: Any, model: BodyModel) -> Any:
-    """The inverse of `to_plain`, for people of this body model."""
+def from_plain(value: Any, arrays: Any, model: BodyModel | None) -> Any:
+    """The inverse of `to_plain`, for people of this body model, or else of the open body that they name."""
     if isinstance(value, list):
         return tuple(from_plain(item, arrays, model) for item in value)
     if not isinstance(value, dict):
@@ -57,6 +57,7 @@ def from_plain(value: Any, arrays: Any, model: BodyModel) -> Any:
         return arrays[value["array"]]
     if "betas" in value:
         name, digest = value["body_model"]
+        model = model or load_body_model(open_body_name(digest))
         if digest != model.digest:
             raise SynthError(f"The scene's people are of the body model {name}. Give that file as body_model.")
         return model.shaped(np.array(value["betas"]))
@@ -75,8 +76,8 @@ def save_scene(path: str | os.PathLike, scene: Scene, overwrite: bool = False) -
 
 
 def load_scene(path: str | os.PathLike, body_model: str | Path | None = None) -> Scene:
-    """Read a scene that `save_scene` wrote. `body_model` is its people's SMPL file, if not the open body."""
-    model = load_body_model(body_model)
+    """Read a scene that `save_scene` wrote. `body_model` is its people's SMPL file, if not an open body."""
+    model = None if body_model is None else load_body_model(body_model)
     try:
         with np.load(path, allow_pickle=False) as arrays:
             description = json.loads(str(arrays["description"]))

@@ -87,7 +87,7 @@ def load(
     """Load a run as a torch module, which takes clips or raw inputs and prepares them itself.
 
     A run of your own network holds no code: give a `network` to fill. `body_model` is the SMPL file that poses are on,
-    if not the open body.
+    or an open body's name. Without it, a run of an open body keeps that one.
     """
     from synth_training.checkpoints import load_model
     from synth_training.devices import torch_device
@@ -160,7 +160,7 @@ def predict(
 
     loaded = as_model(model, device=device)
     if body_model is not None or loaded.body_model is None:
-        loaded.use_body(load_body_model(_path(body_model)))
+        loaded.use_body(load_body_model(body_model or loaded.trained_open_body))
     first_pose = Path(start) if isinstance(start, str | os.PathLike) else start
     if isinstance(first_pose, Path) and (first_pose.is_dir() or first_pose.suffix == ".pt"):
         first_pose = read_model(first_pose, "start-pose")

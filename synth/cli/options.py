@@ -17,7 +17,7 @@ Motions = Annotated[
     str | None, Option(metavar="builtin|cmu|PATH", help="Procedural motions (the default), CMU's, or your own.")
 ]
 Preset = Annotated[str | None, Option(metavar="default|silhouette|mmhpsd|standard", help="Starting values.")]
-BodyModel = Annotated[Path | None, Option(help="Your SMPL .pkl or .npz.  [default: the open body]")]
+BodyModel = Annotated[Path | None, Option(help="Your SMPL .pkl or .npz, or an open body's name.")]
 Renderer = Annotated[str | None, Option(metavar="native|pyrender|blender", help="What makes the frames.")]
 Workers = Annotated[int | None, Option(help="Processes.  [default: one for each core]")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. `local` starts one here.")]

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from synth.dataset.manifest import Manifest, body_model_of
+from synth.dataset.manifest import Manifest, body_model_of, body_source_of
 
 
 def body_file_for_keypoints(folder: Path, manifest: Manifest, moved_to: str | Path | None) -> str | Path | None:
-    """The dataset's SMPL file if it is in format 1, which stores no landmarks. Later formats need none."""
+    """The dataset's body model, by path or name, if it is in format 1, which stores no landmarks."""
     if manifest["format_version"] > 1:
         return None
     body_model_of(folder, manifest, moved_to)  # Refuses any other model than the dataset's.
-    return moved_to or manifest["config"]["body"]["model"]
+    return body_source_of(manifest, moved_to)

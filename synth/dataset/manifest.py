@@ -14,7 +14,7 @@ from synth_core.folders import DATASET, claimed
 from synth_core.formats.clip_files import check_format_version, clip_path
 from synth_core.overrides import flattened
 from synth_motions.body import BodyModel
-from synth_motions.body_files import load_body_model
+from synth_motions.body_files import load_body_model, open_body_name
 
 log = logging.getLogger("synth")
 
@@ -76,9 +76,14 @@ def check_view(folder: Path, manifest: Manifest, view: int) -> None:
         raise SynthError(f"{folder} has {view_count(manifest)} cameras, counted from 0, so it has no view {view}.")
 
 
+def body_source_of(manifest: Manifest, moved_to: str | Path | None) -> str | Path | None:
+    """The path or name by which to load a dataset's body model. An open body is known by its hash."""
+    return moved_to or open_body_name(manifest["body_model"]["sha256"]) or manifest["config"]["body"]["model"]
+
+
 def body_model_of(folder: Path, manifest: Manifest, moved_to: str | Path | None) -> BodyModel:
     """A dataset's body model, from where it was or has moved to. Any other is refused."""
-    model = load_body_model(moved_to or manifest["config"]["body"]["model"])
+    model = load_body_model(body_source_of(manifest, moved_to))
     if model.digest != manifest["body_model"]["sha256"]:
         raise SynthError(
             f"{folder} was made with the body model {manifest['body_model']['name']}, and {model.name} is another. "

@@ -28,7 +28,7 @@ from synth_core.portable_pickle import portable_pickle
 from synth_core.projection import Lens
 from synth_emulators.representations import binary_bins
 from synth_motions.body import BodyModel
-from synth_motions.body_files import load_body_model
+from synth_motions.body_files import open_body_name
 from synth_renderers.labels import Labels
 from synth_renderers.stage import Stage
 
@@ -107,7 +107,7 @@ class MmhpsdWriter(Writer):
     def __init__(self, config: dict[str, Any], model: BodyModel) -> None:
         if may_be_empty(config):
             raise SynthError("Every recording of MMHPSD has a person, and this dataset has clips with nobody.")
-        if model.digest == load_body_model().digest:
+        if open_body_name(model.digest):
             raise SynthError(
                 "This dataset has the open body, and EventHPE's code would take its betas for SMPL's, which gives "
                 "other bodies and joints. Make it with the SMPL file that their code loads: "

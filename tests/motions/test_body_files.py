@@ -7,16 +7,21 @@ import trimesh
 
 from synth import SynthError
 from synth_core.joints import JOINT, LIMB_AXES, limb_vectors
-from synth_motions.body_files import OPEN_BODY_FILE, load_body_model
+from synth_motions.body_files import OPEN_BODY_FILES, load_body_model
 
 from support import RunsCode, angle_deg, smpl_arrays
 
 
-def test_the_open_body_is_a_small_closed_adult_in_a_t_pose():
-    model = load_body_model()
-    assert OPEN_BODY_FILE.stat().st_size < 2e6 and model.faces.shape == (13_776, 3) and len(model.template) == 6890
+@pytest.mark.parametrize("name", OPEN_BODY_FILES)
+def test_an_open_body_is_a_small_closed_adult_in_a_t_pose(name):
+    model = load_body_model(name)
+    assert (
+        OPEN_BODY_FILES[name].stat().st_size < 1.5e6
+        and model.faces.shape == (13_776, 3)
+        and len(model.template) == 6890
+    )
     mesh = trimesh.Trimesh(model.template, model.faces, process=False)
-    assert mesh.is_watertight and mesh.volume > 0.04
+    assert mesh.is_watertight and mesh.is_winding_consistent and mesh.euler_number == 2 and mesh.volume > 0.04
     joints = model.shaped(np.zeros(10)).joints
     assert (
         angle_deg(limb_vectors(joints), LIMB_AXES).max() < 10

@@ -6,13 +6,15 @@ import pytest
 from synth import SynthError
 from synth_core.joints import JOINT, JOINT_NAMES, MIRRORED, PARENTS
 from synth_motions.body import smpl_to_poses
-from synth_motions.body_files import load_body_model, write_smpl_pickle
+from synth_motions.body_files import FIRST_OPEN_BODY, load_body_model, write_smpl_pickle
 from synth_motions.landmark_search import SMPL_FACE_VERTICES
 from synth_motions.landmarks import LANDMARK_NAMES, SKELETONS, landmarks_of, posed_landmarks
 
 from support import through_smplx, write_smpl_like
 
 MODEL = load_body_model()
+FIRST_MODEL = load_body_model(FIRST_OPEN_BODY)  # Its vertices are not numbered as smplx expects.
+BOTH_MODELS = pytest.mark.parametrize("model", [MODEL, FIRST_MODEL], ids=lambda model: model.name)
 
 
 def points_of(model, betas=0.0, pose=None):
@@ -35,7 +37,7 @@ def renumbered(model, order):
     )
 
 
-def test_the_face_points_are_on_the_open_body_s_features():
+def test_the_face_points_are_on_the_first_open_body_s_features():
     # Read off a drawing of the mean head on a grid.
     features = [
         [0, 0.373, 0.19],
@@ -44,8 +46,8 @@ def test_the_face_points_are_on_the_open_body_s_features():
         [0.08, 0.386, 0.07],
         [-0.08, 0.386, 0.07],
     ]
-    assert np.linalg.norm(points_of(MODEL)[0, SKELETONS["coco17"].indices[:5]] - features, axis=1).max() < 0.008
-    landmarks = landmarks_of(MODEL)
+    assert np.linalg.norm(points_of(FIRST_MODEL)[0, SKELETONS["coco17"].indices[:5]] - features, axis=1).max() < 0.008
+    landmarks = landmarks_of(FIRST_MODEL)
     assert np.array(LANDMARK_NAMES)[landmarks.on_face].tolist() == list(SKELETONS["coco17"].names[:5])
     assert (landmarks.joints[landmarks.on_face] == JOINT["head"]).all()
 
@@ -53,11 +55,16 @@ def test_the_face_points_are_on_the_open_body_s_features():
 def test_landmarks_do_not_depend_on_the_numbering_or_the_file(tmp_path):
     rng = np.random.default_rng(0)
     betas, pose = rng.normal(0, 1.5, 10), rng.normal(0, 0.3, (4, 24, 3))
-    write_smpl_pickle(MODEL, tmp_path / "exported.pkl")
-    for model in renumbered(MODEL, rng.permutation(6890)), load_body_model(tmp_path / "exported.pkl"):
-        np.testing.assert_allclose(points_of(model, betas, pose), points_of(MODEL, betas, pose), atol=1e-3)
+    write_smpl_pickle(FIRST_MODEL, tmp_path / "exported.pkl")
+    for model in renumbered(FIRST_MODEL, rng.permutation(6890)), load_body_model(tmp_path / "exported.pkl"):
+        np.testing.assert_allclose(points_of(model, betas, pose), points_of(FIRST_MODEL, betas, pose), atol=1e-3)
     moved = load_body_model(write_smpl_like(tmp_path / "like.pkl"))
     np.testing.assert_allclose(points_of(moved) - [0, 0.1, 0.02], points_of(MODEL), atol=1e-3)
+
+
+def test_the_two_open_bodies_have_their_landmarks_in_the_same_places():
+    apart_m = np.linalg.norm(points_of(MODEL) - points_of(FIRST_MODEL), axis=-1)
+    assert apart_m.max() < 0.03
 
 
 @pytest.mark.parametrize("on_their_features", [5, 4])
@@ -66,11 +73,11 @@ def test_smpl_s_face_vertices_are_taken_only_if_all_land_on_the_face(on_their_fe
 
     ids = [vertex_ids["smplh"][name] for name in ("nose", "leye", "reye", "lear", "rear")]
     assert ids == list(SMPL_FACE_VERTICES.values())
-    order, found = np.arange(6890), points_of(MODEL)[0, 24:29]
+    order, found = np.arange(6890), points_of(FIRST_MODEL)[0, 24:29]
     for index, point in zip(ids[:on_their_features], found):
-        nearby = np.linalg.norm(MODEL.template - point, axis=1).argsort()[5]
+        nearby = np.linalg.norm(FIRST_MODEL.template - point, axis=1).argsort()[5]
         order[[index, nearby]] = order[[nearby, index]]
-    model = renumbered(MODEL, order)
+    model = renumbered(FIRST_MODEL, order)
     np.testing.assert_allclose(
         points_of(model)[0, 24:29], model.template[ids] if on_their_features == 5 else found, atol=1e-5
     )
@@ -89,11 +96,12 @@ def test_posed_landmarks_are_blends_of_smplx_s_vertices(tmp_path):
 @pytest.mark.parametrize(
     ("name", "points", "bones"), [("smpl", 24, 23), ("coco17", 17, 19), ("dhp19", 13, 14), ("h36m", 17, 16)]
 )
-def test_a_skeleton_s_mirror_image_is_its_permutation(name, points, bones):
+@BOTH_MODELS
+def test_a_skeleton_s_mirror_image_is_its_permutation(model, name, points, bones):
     skeleton = SKELETONS[name]
     assert (len(skeleton.names), len(set(skeleton.indices)), len(skeleton.bones)) == (points, points, bones)
     for betas in np.random.default_rng(2).normal(0, 1.5, (4, 10)):
-        at = points_of(MODEL, betas)[0, skeleton.indices]
+        at = points_of(model, betas)[0, skeleton.indices]
         np.testing.assert_allclose(at[skeleton.mirrored] * [-1, 1, 1], at, atol=0.012)
         assert all(x > 0.015 for point, x in zip(skeleton.names, at[:, 0]) if point.startswith("left"))
 
@@ -109,12 +117,13 @@ def test_the_skeletons_are_in_the_field_s_order():
     assert (h36m.names[1], h36m.names[11]) == ("right_hip", "left_shoulder")
 
 
-def test_h36m_s_points_have_its_proportions_in_any_pose():
+@BOTH_MODELS
+def test_h36m_s_points_have_its_proportions_in_any_pose(model):
     # The bones of Human3.6M's subject 1, in mm, by the joint at their far end.
     lengths_mm = np.array([133, 443, 454, 133, 443, 454, 233, 257, 121, 115, 151, 279, 252, 151, 279, 252])
     skeleton = SKELETONS["h36m"]
     near, far = skeleton.bones[skeleton.bones[:, 1].argsort()].T
-    at = points_of(MODEL, pose=np.random.default_rng(3).normal(0, 0.12, (40, 24, 3)))[:, skeleton.indices]
+    at = points_of(model, pose=np.random.default_rng(3).normal(0, 0.12, (40, 24, 3)))[:, skeleton.indices]
     bones_mm = 1000 * np.linalg.norm(at[:, near] - at[:, far], axis=-1)
     np.testing.assert_allclose(bones_mm.mean(0), lengths_mm, rtol=0.05, atol=25)
     assert bones_mm[:, [0, 3, 9]].std(0).max() < 2

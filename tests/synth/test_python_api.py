@@ -12,6 +12,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 import synth
+from synth_motions.body_files import DEFAULT_OPEN_BODY
 
 from support import ROOT, SMALL, clip_files
 
@@ -31,7 +32,8 @@ class Offset(nn.Module):
 
 
 def stored_model(name):
-    return synth.load(STORED / f"run-v1-{name}.pt")
+    """On today's default body, but for the one model that is tied to its own."""
+    return synth.load(STORED / f"run-v1-{name}.pt", body_model=None if name == "start-pose" else DEFAULT_OPEN_BODY)
 
 
 def test_a_batch_is_tensors_throughout_and_moves_whole(dataset):
@@ -133,7 +135,8 @@ def test_evaluate_and_predict_do_without_lightning(dataset, tmp_path):
     program = f"""
 import sys, numpy, synth
 synth.evaluate({str(run)!r}, {str(dataset)!r}, "scores.json")
-assert len(numpy.load(synth.predict({str(run)!r}, {str(clip)!r}, start={str(clip)!r}, crop=(0, 0, 60, 60)))["pose"]) > 1
+options = dict(start={str(clip)!r}, crop=(0, 0, 60, 60), body_model={DEFAULT_OPEN_BODY!r})
+assert len(numpy.load(synth.predict({str(run)!r}, {str(clip)!r}, **options))["pose"]) > 1
 assert "lightning" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

@@ -88,7 +88,7 @@ def read_model(path: Path, expected: str | None = None, network: nn.Module | Non
 
 
 def load_model(path: Path, network: nn.Module | None = None, body_model: str | Path | None = None) -> Model:
-    """A run's model, ready to call, on the open body or the given SMPL file."""
+    """A run's model, ready to call, on the given body model, or else on its own open body or the default one."""
     model = read_model(path, network=network)
-    model.use_body(load_body_model(body_model))
+    model.use_body(load_body_model(body_model or model.trained_open_body))
     return model

@@ -11,6 +11,7 @@ from synth_core.batches import split_batch
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_motions.body import BodyModel
+from synth_motions.body_files import open_body_name
 from synth_training.raw_inputs import raw_clip
 from synth_training.recipe import Recipe
 from synth_training.seen_motions import SeenMotions
@@ -46,6 +47,11 @@ class Model(nn.Module):
     def true_labels(self) -> str:
         """What it is given when it is scored that no real recording has, if anything."""
         return self.recipe.true_labels(self.config)
+
+    @property
+    def trained_open_body(self) -> str | None:
+        """The name of the open body that it was trained on, if it was trained on one."""
+        return open_body_name(self.trained_body.get("sha256"))
 
     def use_body(self, body: BodyModel) -> None:
         """Take labels, and give poses, on this body model. Only predicted betas tie a network to one."""

@@ -11,11 +11,13 @@ from synth_training.real import dhp19, mmhpsd
 from synth_training.seen_motions import SeenMotions
 
 
-def _open_split(sources: Sources, folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+def _open_split(
+    model: Model, sources: Sources, folder: Path, split: str, fields: Collection[str], body_model: Path | None
+) -> Split:
     if mmhpsd.is_mmhpsd(folder):
-        return mmhpsd.open_split(folder, split, fields, body_model)
+        return mmhpsd.open_split(folder, split, fields, body_model, model.trained_open_body)
     if not DATASET.holds_one(folder) and dhp19.is_dhp19(folder):
-        return dhp19.open_split(folder, split, fields, body_model)
+        return dhp19.open_split(folder, split, fields, body_model or model.trained_open_body)
     return sources.dataset(folder, split, fields, body_model)
 
 
@@ -29,7 +31,7 @@ def split_for(
     body_model: Path | None,
 ) -> Split:
     """One side of a dataset, which must have clips, and in them the `needed` fields."""
-    opened = _open_split(sources, folder, split, needed | optional, body_model)
+    opened = _open_split(model, sources, folder, split, needed | optional, body_model)
     preset = "" if model.recipe.preset == "default" else f"--preset {model.recipe.preset} "
     advice = f"Make data with `synth generate {preset}--motions cmu --n 9000 --out NEW_DIR`."
     if lacking := sorted(needed - {*opened.fields}):
@@ -46,6 +48,8 @@ def training_data(model: Model, sources: Sources, folder: Path, share: float, bo
     split = split_for(model, sources, folder, "train", needed, fields.optional, body_model)
     motions = split.motions()
     train, validation = hold_out(split.read, [ids[0] for ids in motions], share)
-    test = _open_split(sources, folder, "test", needed, body_model).clips if model.recipe.plots_test_loss else None
+    test = (
+        _open_split(model, sources, folder, "test", needed, body_model).clips if model.recipe.plots_test_loss else None
+    )
     seen = SeenMotions(frozenset(motion for ids in motions for motion in ids))
     return TrainingData(split.identity, split.fields, split.body, seen, train, validation, test or None)

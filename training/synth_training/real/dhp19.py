@@ -111,7 +111,7 @@ def _is_test(recording: Path) -> bool:
     return subject > _LAST_TRAINING_SUBJECT
 
 
-def open_split(folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+def open_split(folder: Path, split: str, fields: Collection[str], body_model: str | Path | None) -> Split:
     """One split's clips: each stretch of 16 frames, from each of the two front cameras."""
     starts = [
         (recording, channel, first)

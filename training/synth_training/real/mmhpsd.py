@@ -24,7 +24,7 @@ from synth_core.formats.mmhpsd_layout import (
 )
 from synth_core.formats.safe_pickle import load_joblib_arrays
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
-from synth_motions.body_files import OPEN_BODY_NAME, load_body_model
+from synth_motions.body_files import load_body_model, open_body_name
 from synth_training.data import Split
 from synth_training.events.inputs import CAMERA_FIELDS, FramedClip
 from synth_training.layers.body import POSE_FIELDS
@@ -103,19 +103,26 @@ def is_mmhpsd(folder: Path) -> bool:
     return (folder / "pose_events").is_dir()
 
 
-def _body(root: Path, body_model: Path | None, uses_betas: bool) -> BodyModel:
-    body = load_body_model(body_model)
+def _body(root: Path, body_model: Path | None, usual_body: str | None, uses_betas: bool) -> BodyModel:
     if EXPORT.holds_one(root):
         wanted = EXPORT.read_record(root)["body_model"]
+        body = load_body_model(body_model or open_body_name(wanted["sha256"]) or usual_body)
         if uses_betas and wanted["sha256"] != body.digest:
             raise SynthError(f"{root} was made with the body model {wanted['name']}. Give that file as --body-model.")
-    elif uses_betas and body.name == OPEN_BODY_NAME:
+        return body
+    body = load_body_model(body_model or usual_body)
+    if uses_betas and open_body_name(body.digest):
         raise SynthError(f"The betas in {root} are those of SMPL's male model, v1.0.0. Give that file as --body-model.")
     return body
 
 
-def open_split(root: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
-    """A clip starts at every annotated frame that 16 more follow without a gap."""
+def open_split(
+    root: Path, split: str, fields: Collection[str], body_model: Path | None, usual_body: str | None = None
+) -> Split:
+    """A clip starts at every annotated frame that 16 more follow without a gap.
+
+    `usual_body` is the open body to use if neither `body_model` nor the folder names one.
+    """
     starts = []
     for index_file in sorted(root.glob("pose_events/*/pose_info.pkl")):
         recording = index_file.parent.name
@@ -131,6 +138,6 @@ def open_split(root: Path, split: str, fields: Collection[str], body_model: Path
         len(starts),
         reader.motions,
         has,
-        _body(root, body_model, "betas" in fields),
+        _body(root, body_model, usual_body, "betas" in fields),
         f"mmhpsd, {len(starts)} clips",
     )

@@ -13,7 +13,7 @@ from synth_core.backend import to_numpy
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
-from synth_motions.body_files import OPEN_BODY_NAME
+from synth_motions.body_files import OPEN_BODY_FILES, open_body_name
 from synth_training.layers.body import Pose, pose_labels
 
 _PLAUSIBLE_DEPTHS_M = (0.2, 100)
@@ -21,10 +21,11 @@ _PLAUSIBLE_DEPTHS_M = (0.2, 100)
 
 def pose_of_clip(clip: Clip, body: BodyModel) -> Pose:
     """A clip's true first pose."""
-    if clip.params.get("body_model", body.digest) != body.digest:
+    digest = clip.params.get("body_model", body.digest)
+    if digest != body.digest:
         raise SynthError(
             f"The clip was made with another body model than {body.name}. "
-            "Give its file as --body-model, or in Python as body_model."
+            f"Give {open_body_name(digest) or 'its file'} as --body-model, or in Python as body_model."
         )
     return Pose(**{name: values[None] for name, values in pose_labels(clip, slice(1)).items()})
 
@@ -60,7 +61,7 @@ def read_start(path: Path, body: BodyModel) -> Pose:
             digest = str(saved.get("body_model_sha256", ""))
     except (SynthError, OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise SynthError(f"{path} must be a start-pose run, or a .npz of SMPL parameters. {error}") from None
-    may_be_smpl_s = not digest and pose.betas.any() and body.name == OPEN_BODY_NAME
+    may_be_smpl_s = not digest and pose.betas.any() and body.name in OPEN_BODY_FILES
     if digest not in ("", body.digest) or may_be_smpl_s:
         raise SynthError(
             f"The betas in {path} are not known to be those of {body.name}. Give their SMPL file as --body-model, "
