@@ -16,6 +16,7 @@ _STANDARD = {
     "body.model": "synth-open-body-1",
     "body.clothes": "painted",
     "body.plain_share": 0,
+    "motion": {"gestures": 0, "mixed_arms": 0},
     "render": {"rate_hz": 960},
     "sensor": {"name": "standard"},
 }  # fmt: skip

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 
+from synth_motions.easing import ease
 from synth_motions.motion import Motion
 from synth_motions.rotations import unit, yawed
 from synth_motions.stick_figure import contact_point, floor_height, stick_points
@@ -83,8 +84,7 @@ def _smoothed_within(track: np.ndarray, envelope: np.ndarray) -> np.ndarray:
 
 def _blend(quats: np.ndarray, hips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fade from the first to the second of two aligned motions, given as quats (2, N, 24, 4) and hips (2, N, 3)."""
-    t = np.linspace(0, 1, hips.shape[1])
-    fade_in = t**3 * (10 - 15 * t + 6 * t**2)  # It starts and ends with no velocity and no acceleration.
+    fade_in = ease(np.linspace(0, 1, hips.shape[1]))  # It starts and ends with no velocity and no acceleration.
     shares = np.stack([1 - fade_in, fade_in])
     blended_quats = unit((shares[..., None, None] * quats).sum(0))
     # Velocities are blended, and not places, so that a runner who stops does not slide back.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from synth_core.joints import JOINT_NAMES
-from synth_core.settings import Settings, Span, within
+from synth_core.settings import Settings, Span, bounds, within
 
 
 class MotionConfig(Settings):
@@ -20,10 +20,10 @@ class MotionConfig(Settings):
     fps: float | None = Field(None, ge=1, le=10_000, description="overrides the files' frame rate")
     up_axis: Literal["x", "y", "z"] | None = Field(None, description="overrides the files' up axis")
     joints: dict[str, str] = Field({}, description="SMPL joint name to the rig's name, for an unknown rig")
-    start_s: Annotated[Span, within(0, 1e6)] | None = Field(
+    start_s: Annotated[Span, bounds, within(0, 1e6)] | None = Field(
         None, description="where a clip starts, from its file's first frame; anywhere if unset"
     )
-    speed: Annotated[Span, within(0, 10)] = Field(1.0, description="playback speed; 0 holds one pose")
+    speed: Annotated[Span, bounds, within(0, 10)] = Field(1.0, description="playback speed; 0 holds one pose")
     mirror: float = Field(0.0, ge=0, le=1, description="share of clips with left and right swapped")
     bridge_s: float = Field(0.15, ge=0, le=0.5, description="longest glitch that is bridged; 0 cuts a trial at each")
     chain: bool = Field(False, description="blend one trial into the next for as long as the clip lasts")
@@ -31,6 +31,25 @@ class MotionConfig(Settings):
     travel_m: tuple[float, float] | None = Field(
         None, description="play only stretches in which a usual adult's hips get this far from their start"
     )
+    gestures: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="share of training clips with gestures made in code; if unset 0.45, or 0 if you pick the motions",
+    )
+    mixed_arms: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="share of the other training clips with a second trial's arms; if unset 0.3, or 0 likewise",
+    )
+
+    @property
+    def picks_motions(self) -> bool:
+        """Whether these settings ask for certain trials, times or ways of playing them."""
+        picks_trials = self.include != ("*",) or bool(self.subjects)
+        picks_stretches = self.start_s is not None or self.travel_m is not None
+        return picks_trials or picks_stretches or bounds(self.speed)[1] == 0 or self.in_place or self.chain
 
     @field_validator("travel_m", mode="before")
     @classmethod

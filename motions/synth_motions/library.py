@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from synth_core.draws import Draws
+from synth_core.draws import Draws, stable_share
 from synth_core.errors import SynthError
+from synth_core.joints import JOINT
 from synth_core.settings import bounds
 from synth_motions.chaining import CHAIN_FPS, SHORTEST_PIECE_S, Chain, piece_of
 from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.gestures import gesture_motion
 from synth_motions.loading import load_motion
+from synth_motions.mixing import is_upright, with_arms_of, with_gesturing_arm
 from synth_motions.motion import Motion
+from synth_motions.rotations import quat_to_matrix
 from synth_motions.sources import Source, list_sources
 from synth_motions.travel import USUAL_LEG_LENGTH_M, in_place, on_floor, steered, travel_m
 
@@ -27,6 +31,11 @@ _SPEEDS_TRIED = 5  # across `motion.speed`, if the speed that was drawn does not
 _STARTS_TRIED = 256  # in each clean stretch
 _CHAINS_TRIED = 20
 _PAST_THE_GOAL_M = 4.0  # A chain circles its goal, so the goal lies this far past where it must end up.
+
+_USUAL_GESTURES, _USUAL_MIXED_ARMS = 0.45, 0.3  # `motion.gestures` and `motion.mixed_arms`, where they are unset
+_GESTURES_OVER_A_TRIAL = 0.15  # The other gestures are made by someone who stays in one place.
+_ARM_DONORS_TRIED = 4
+_MARGIN_S = 0.1  # of a trial, kept on each side of a clip whose arms are replaced
 
 
 @dataclass(frozen=True)
@@ -227,6 +236,50 @@ class MotionLibrary:
             ids.append(trial_id)
         return tuple(dict.fromkeys(ids)), chain.motion()
 
+    def _with_gestures(self, excerpt: Excerpt, draws: Draws, must_travel: bool) -> Excerpt:
+        """Gestures of one arm over the trial, or of a whole person who takes only the head's posture from it."""
+        length_s = self._clip_s * excerpt.speed
+        stretch, start_s = excerpt.motion.around(excerpt.start_s, length_s, _MARGIN_S)
+        if is_upright(stretch) and draws.chance("over_trial", 1 if must_travel else _GESTURES_OVER_A_TRIAL):
+            draws.note("gesture", "arm over trial")
+            return replace(excerpt, motion=with_gesturing_arm(stretch, draws.generator("gesture")), start_s=start_s)
+        if must_travel:
+            return excerpt
+        neck, head = quat_to_matrix(stretch.quats[0, [JOINT["neck"], JOINT["head"]]])
+        return replace(excerpt, motion=gesture_motion(draws, length_s, neck.T @ head), start_s=0.0)
+
+    def _with_mixed_arms(self, excerpt: Excerpt, split: str, draws: Draws) -> Excerpt:
+        """The excerpt with the arms of another trial of its side, if both people are upright."""
+        stretch, start_s = excerpt.motion.around(excerpt.start_s, self._clip_s * excerpt.speed, _MARGIN_S)
+        if not is_upright(stretch):
+            return excerpt
+        length_s = len(stretch.quats) / stretch.fps
+        for donor_id, donor in itertools.islice(self._trials(split, draws, "arms"), _ARM_DONORS_TRIED):
+            if donor_id in excerpt.ids or donor.from_smpl != stretch.from_smpl:
+                continue
+            if not len(self._starts_s(donor, length_s)):
+                continue
+            donor_start_s = self._draw_start_s(donor, length_s, draws.branch("arms", donor_id))
+            arms, _ = donor.around(donor_start_s, length_s + 2 / donor.fps, margin_s=0)
+            if is_upright(arms):
+                draws.note("arms", {"id": donor_id, "start_s": donor_start_s})
+                mixed = with_arms_of(stretch, arms)
+                return replace(excerpt, motion=mixed, start_s=start_s, ids=(*excerpt.ids, donor_id))
+        return excerpt
+
+    def _varied(self, excerpt: Excerpt, split: str, draws: Draws, least_travel_m: float) -> Excerpt:
+        """A training excerpt as it is, with gestures, or with another trial's arms."""
+        config = self.config
+        plays_as_picked = config.picks_motions or len(self.sides[split]) == 1
+        usual_gestures, usual_mixed_arms = (0, 0) if plays_as_picked else (_USUAL_GESTURES, _USUAL_MIXED_ARMS)
+        gestures = usual_gestures if config.gestures is None else config.gestures
+        mixed_arms = usual_mixed_arms if config.mixed_arms is None else config.mixed_arms
+        if stable_share(draws.seed("gestures")) < gestures:
+            return self._with_gestures(excerpt, draws, must_travel=bool(least_travel_m or config.travel_m))
+        if stable_share(draws.seed("mixed arms")) < mixed_arms:
+            return self._with_mixed_arms(excerpt, split, draws)
+        return excerpt
+
     def draw(self, split: str, draws: Draws, least_travel_m: float = 0.0) -> Excerpt:
         """Pick what one clip plays, from one side of the split. Every trial that will do is equally likely.
 
@@ -241,7 +294,11 @@ class MotionLibrary:
                 f"and no {split} motion of {self.config.source} that passes the motion settings does. "
                 "Lengthen the clip, raise motion.speed, or use motions that walk or run."
             )
-        motion = in_place(excerpt.motion) if self.config.in_place else excerpt.motion
+        if self.config.in_place:
+            excerpt = replace(excerpt, motion=in_place(excerpt.motion))
+        if split != "test":
+            excerpt = self._varied(excerpt, split, draws, least_travel_m)
+        motion = excerpt.motion
         if draws.chance("mirrored", self.config.mirror):
             motion = motion.mirrored()
         draws.note("id", excerpt.id)

@@ -37,6 +37,17 @@ class Motion:
         """The numbers of the frames that passed screening."""
         return np.concatenate([np.arange(first, last + 1) for first, last in self.segments])
 
+    def around(self, start_s: float, length_s: float, margin_s: float) -> tuple["Motion", float]:
+        """The frames of one clean stretch, with as much of the margins as is clean, and its start among them."""
+        start_frame = start_s * self.fps
+        first, last = self.segments[np.searchsorted(self.segments[:, 0], start_frame + 1e-6, "right") - 1]
+        margin_frames = round(margin_s * self.fps)
+        first = max(first, int(start_frame) - margin_frames)
+        last = min(last, int(start_frame + length_s * self.fps) + margin_frames)
+        frames, whole = slice(first, last + 1), np.array([[0, last - first]])
+        part = replace(self, quats=self.quats[frames], hips=self.hips[frames], segments=whole)
+        return part, max(0.0, (start_frame - first) / self.fps)
+
     def mirrored(self) -> "Motion":
         """The same motion with left and right swapped."""
         quats = self.quats[:, MIRRORED] * np.array([1, -1, -1, 1], np.float32)

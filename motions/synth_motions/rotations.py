@@ -1,5 +1,7 @@
 """The few rotation helpers that SciPy lacks. Quaternions are (x, y, z, w)."""
 
+import functools
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -15,6 +17,20 @@ def shortest_arc(source: np.ndarray, target: np.ndarray) -> Rotation:
     halfway = unit(source + target + 1e-9 * np.cross(source, [0.3, 0.5, 0.8]))  # The nudge settles exact opposites.
     cosine = (source * halfway).sum(-1, keepdims=True)
     return Rotation.from_quat(np.concatenate([np.cross(source, halfway), cosine], -1))
+
+
+def euler_to_matrix(axes: str, *angles_rad: np.ndarray) -> np.ndarray:
+    """Rotations (..., 3, 3) about moving axes such as "YXZ", one angle (...) for each. SciPy is far slower."""
+    factors = []
+    for axis, angle in zip(map("XYZ".index, axes), angles_rad):
+        first, second = (axis + 1) % 3, (axis + 2) % 3
+        factor = np.zeros((*np.shape(angle), 3, 3))
+        factor[..., axis, axis] = 1
+        factor[..., first, first] = factor[..., second, second] = np.cos(angle)
+        factor[..., second, first] = np.sin(angle)
+        factor[..., first, second] = -factor[..., second, first]
+        factors.append(factor)
+    return functools.reduce(np.matmul, factors)
 
 
 def quat_to_matrix(quats: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ HALF_HIP_WIDTH = 0.12
 LEG_BONE_LENGTH = 0.5
 HEEL_AND_TOE = ([0, -0.09, -0.06], [0, -0.09, 0.2])  # from the ankle
 _HIPS_TO_CROWN = [0, 0.92, 0]
-_HALF_SHOULDER_WIDTH = 0.21
-_SHOULDER_HEIGHT = 0.57
-_ARM_BONE_LENGTH = 0.3
+HALF_SHOULDER_WIDTH = 0.21
+SHOULDER_HEIGHT = 0.57
+ARM_BONE_LENGTH = 0.3
 
 _CONTACT_SOFTNESS = 0.02  # Points within about this height of the lowest share the weight.
 _FLOOR_PROBES = 200
@@ -32,15 +32,24 @@ def stick_points(quats: np.ndarray) -> np.ndarray:
 
     points = [bone("spine3", _HIPS_TO_CROWN)]
     for side, x_sign in (("left", 1), ("right", -1)):
-        leg_bone, arm_bone = [0, -LEG_BONE_LENGTH, 0], [x_sign * _ARM_BONE_LENGTH, 0, 0]
+        leg_bone, arm_bone = [0, -LEG_BONE_LENGTH, 0], [x_sign * ARM_BONE_LENGTH, 0, 0]
         knee = bone("pelvis", [x_sign * HALF_HIP_WIDTH, 0, 0]) + bone(f"{side}_hip", leg_bone)
         ankle = knee + bone(f"{side}_knee", leg_bone)
         heel, toe = (ankle + bone(f"{side}_ankle", point) for point in HEEL_AND_TOE)
-        shoulder = bone("spine2", [x_sign * _HALF_SHOULDER_WIDTH, _SHOULDER_HEIGHT, 0])
+        shoulder = bone("spine2", [x_sign * HALF_SHOULDER_WIDTH, SHOULDER_HEIGHT, 0])
         elbow = shoulder + bone(f"{side}_shoulder", arm_bone)
         wrist = elbow + bone(f"{side}_elbow", arm_bone)
         points += [knee, heel, toe, shoulder, elbow, wrist]
     return np.stack(points, axis=1)
+
+
+def middle_joint(end: np.ndarray, bone_length: float, sideways: np.ndarray) -> np.ndarray:
+    """The knee or elbow (..., 3) of a limb of two equal bones from the origin to `end`.
+
+    It sticks out along `sideways`, a unit vector at right angles to `end`. A limb that cannot reach is straight.
+    """
+    squared_offset = bone_length**2 - (end**2).sum(-1, keepdims=True) / 4
+    return end / 2 + sideways * np.sqrt(squared_offset.clip(0))
 
 
 def contact_point(quats: np.ndarray) -> np.ndarray:
