@@ -30,6 +30,7 @@ CASES = {
         "clip.parts": True,
         "seed": 2,
     },
+    "gestures": {"preset": "silhouette", "motion.gestures": 1, "seed": 4},
     "bvh": {"motions": "take.bvh", "camera.path": "follow", "sensor": "v2e", "motion.mirror": 1, "seed": 3},
 }
 # Labels must agree everywhere. CPUs round differently, which can tip a few pixels of an image over an edge.

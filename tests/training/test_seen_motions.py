@@ -29,11 +29,15 @@ def train(cli, out, *more):
     return synth.load(out).seen_motions
 
 
+def played_in(dataset):
+    return {motion for ids in synth.open(dataset).motions_played() for motion in ids}
+
+
 def test_scores_keep_off_the_motions_of_another_split(takes, tmp_path, cli):
     config = MASKS | {"motions": takes, "n": 40, "n_test": 20}
     by_subject = synth.generate(config | {"split.by": "subject"}, tmp_path / "by-subject")
     by_motion = synth.generate(config | {"n": 0}, tmp_path / "by-motion")
-    trained_on, tested_on = {*synth.open(by_subject).motions()}, synth.open(by_motion, "test").motions()
+    trained_on, tested_on = played_in(by_subject), synth.open(by_motion, "test").motions()
     leaking = sum(motion in trained_on for motion in tested_on)
     run = tmp_path / "run"
     assert 0 < leaking < 20 and train(cli, run, "--data", by_subject).ids == trained_on
@@ -55,7 +59,7 @@ def test_the_record_passes_through_init_mix_and_streams(takes, dataset, tmp_path
     other = synth.generate(MASKS | {"motions": takes, "motion.include": "02_01", "n": 2}, tmp_path / "other")
     tuned = train(cli, tmp_path / "tuned", "--data", dataset, "--mix", other, "--init", tmp_path / "first")
     assert first.ids and all(motion.startswith("01_") for motion in first.ids)
-    assert tuned.complete and tuned.ids == {*first.ids, "02_01", *synth.open(dataset).motions()}
+    assert tuned.complete and tuned.ids == {*first.ids, "02_01", *played_in(dataset)}
 
 
 def test_weights_with_no_record_are_said_to_have_none(dataset, tmp_path, cli):
