@@ -89,6 +89,14 @@ class CameraConfig(Settings):
         None, description="OpenCV's `[k1, k2, p1, p2, k3]`, or a fisheye's `[k1, k2, k3, k4]`"
     )
     model: LensModel = Field("radtan", description="`radtan` (radial-tangential), or `equidistant` for a fisheye")
+    blur_px: Annotated[Span, within(0, 20)] = Field(
+        (0.4, 1.1), description="standard deviation of the lens's blur where it is in focus"
+    )
+    pupil_mm: Annotated[Span, within(0, 50)] = Field(
+        (1.5, 6.0), description="focal length over f-number, which sets the defocus; 0 for none"
+    )
+    focus_m: Annotated[Span, within(0.1, 1e4)] = Field((1.0, 10.0), description="the distance that is in focus")
+    vignetting: Annotated[Span, within(0, 0.95)] = Field((0.0, 0.4), description="share of light lost in the corners")
     calibration: str | None = Field(None, description="an OpenCV, ROS or Kalibr file, for the first camera alone")
     rig: str | None = Field(None, description="`stereo`, `dhp19`, or a calibration file of several cameras")
     baseline_m: float = Field(0.1, gt=0, le=5, description="of the `stereo` rig, whose second camera is on the right")

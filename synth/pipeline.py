@@ -16,17 +16,22 @@ from synth_core.draws import Draws
 from synth_core.overrides import validated
 from synth_core.settings import bounds
 from synth_emulators.config import SensorConfig, draw_sensor
+from synth_emulators.light import sensor_in_light
 from synth_emulators.limits import check_noise
 from synth_renderers.cameras import Camera
 from synth_renderers.filming import check_renderer, open_renderer
 from synth_renderers.scene import Scene
 
 
-def check_can_record(config: Config) -> None:
-    """Refuse a renderer or emulator that is missing, and a sensor whose noise alone would pass the limit."""
+def check_can_record(config: Config, lux: float | None = None) -> None:
+    """Refuse a renderer or emulator that is missing, and a sensor whose noise alone would pass the limit.
+
+    The noise is that at `lux`, or else in the darkest scene that the config allows.
+    """
     clip = config.clip
     if clip.makes("events"):
-        check_noise(dict(config.sensor), clip.width * clip.height, clip.duration_s, MOST_EVENTS_IN_A_CLIP, "in a clip")
+        noisiest = sensor_in_light(dict(config.sensor), bounds(config.scene.lux)[0] if lux is None else lux)
+        check_noise(noisiest, clip.width * clip.height, clip.duration_s, MOST_EVENTS_IN_A_CLIP, "in a clip")
     if clip.makes("gray") or clip.makes("events"):
         check_renderer(config.render.renderer)
     if config.emulator == "v2e" and clip.makes("events"):
@@ -66,6 +71,7 @@ def make_variants(
     geometry, shape_params = geometry_to_store(scene)
     silhouette = labels.pop("silhouette", None)
     sensors = [sensor_of_camera(variant.cameras[view], config.seed, view) for variant in scenes]
+    sensors = [sensor_in_light(sensor, scene.lighting.lux) for sensor in sensors]
     recording = Recording(None, [None] * len(scenes), 0)
     if config.clip.makes("gray") or config.clip.makes("events"):
         kind = plugins.renderer or config.render.renderer

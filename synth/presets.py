@@ -2,12 +2,13 @@
 
 from typing import Any
 
+_PERFECT_LENS = {"blur_px": 0, "pupil_mm": 0, "vignetting": 0}
 # Written out in full, so that it stays fixed when the defaults change.
 _STANDARD = {
     "clip": {"width": 256, "height": 256, "frames": 17, "fps": 15},
     "camera": {
         "path": "orbit", "speed": 1, "fov_deg": 55, "fill": 0.95, "height_m": [1.0, 1.6], "roll_deg": 0,
-        "front_share": 0,
+        "front_share": 0, **_PERFECT_LENS,
     },
     "scene": {
         "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
@@ -17,7 +18,7 @@ _STANDARD = {
     "body.clothes": "painted",
     "body.plain_share": 0,
     "motion": {"gestures": 0, "mixed_arms": 0},
-    "render": {"rate_hz": 960},
+    "render": {"rate_hz": 960, "gray_noise": False},
     "sensor": {"name": "standard"},
 }  # fmt: skip
 PRESETS: dict[str, dict[str, Any]] = {
@@ -37,8 +38,9 @@ PRESETS: dict[str, dict[str, Any]] = {
             "roll_deg": [-1, 1],
             "fill": [0.9, 1],
             "front_share": 0,
+            **_PERFECT_LENS,
         },
-        "render": {"aperture": 0.2},
+        "render": {"aperture": 0.2, "gray_noise": False},
         "sensor": {"name": "celex5"},
     },
 }

@@ -1,5 +1,6 @@
 """Gray frames and events. High-rate frames are made in blocks, and dropped once the sensors have seen them."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,16 @@ from synth.config import Config
 from synth.plugins import Plugins
 from synth_core.backend import Backend, Buffer
 from synth_core.color import linear_to_srgb
+from synth_core.draws import Draws
 from synth_core.errors import SynthError
 from synth_core.events import Events, join_events
 from synth_emulators.custom import CustomEmulator
 from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
+from synth_emulators.light import with_gray_noise
 from synth_renderers.cameras import Camera
 from synth_renderers.filming import Renderer
 from synth_renderers.frame_rates import exposure_times, frame_times_us
+from synth_renderers.optics import Optics
 from synth_renderers.scene import Scene
 
 MOST_EVENTS_IN_A_CLIP = 500_000_000
@@ -51,6 +55,10 @@ class Recorder:
     def _columns(self) -> slice:
         return slice(self.camera.blank_columns, self.camera.width - self.camera.blank_columns)
 
+    @functools.cached_property
+    def _optics(self) -> Optics:
+        return Optics(self.scene, self.camera, self.backend)
+
     def _open_emulator(self, sensor: dict[str, Any]) -> Emulator:
         if self.plugins.sensor_model:
             return CustomEmulator(self.plugins.sensor_model, sensor["seed"], self._size, self.backend)
@@ -60,11 +68,15 @@ class Recorder:
         coded = not self.plugins.sensor_model and takes_code_values(self.config.emulator, sensor)
         return 255 * linear_to_srgb(radiance) if coded else radiance
 
-    def _exposed(self, t_us: int, sharp: Buffer) -> Buffer:
+    def _exposed(self, t_us: int, instant: Buffer, seed: int) -> Buffer:
         """The columns of a gray frame that are not blank."""
-        radiance = sharp
-        if self.camera.exposure_s > 0:
-            radiance = self.renderer.render(exposure_times(self.scene, self.camera, t_us / 1e6)).mean(0)
+        radiance, exposure_s = instant, self.camera.exposure_s
+        if exposure_s > 0:
+            moments = self.renderer.render(exposure_times(self.scene, self.camera, t_us / 1e6))
+            radiance = self._optics.apply(moments.mean(0)[None])[0]
+        if self.camera.gray_noise:
+            rng = Draws(seed, int(t_us)).generator("gray")
+            radiance = with_gray_noise(radiance, self.scene.lighting.lux, exposure_s, rng, self.backend)
         return self.backend.cast(linear_to_srgb(radiance[:, self._columns]) * 255 + 0.5, np.uint8)
 
     def _finished(self, emulator: Emulator, blocks: list[Events]) -> Events:
@@ -89,10 +101,10 @@ class Recorder:
         step = frames_per_block(self._size, self.backend)
         for first in range(0, len(moments_us), step):
             block_us = moments_us[first : first + step]
-            radiance = self.renderer.render(block_us / 1e6)
+            radiance = self._optics.apply(self.renderer.render(block_us / 1e6))
             if gray is not None:
                 for t_us, in_block, label in zip(*np.intersect1d(block_us, label_us, return_indices=True)):
-                    gray[label, :, self._columns] = self._exposed(t_us, radiance[in_block])
+                    gray[label, :, self._columns] = self._exposed(t_us, radiance[in_block], sensors[0]["seed"])
             share_of_limit = 1 if known_to_fit else int(block_us[-1]) / int(label_us[-1])
             for emulator, sensor, events in zip(emulators, sensors, blocks):
                 emulator.budget.most_kept = max(_EVENTS_ALWAYS_KEPT, share_of_limit * MOST_EVENTS_IN_A_CLIP)

@@ -16,5 +16,6 @@ class RenderConfig(Settings):
     exposure_ms: Annotated[Span, within(0, 100)] = Field(
         0.0, description="blurs the gray frames, centred on their times"
     )
+    gray_noise: bool = Field(True, description="photon and read noise in the gray frames, by `scene.lux`")
     aperture: float = Field(1.0, ge=0.05, le=1, description="width of a pixel's sensitive area, in pixels")
     samples: int = Field(16, ge=1, le=4096, description="Cycles' samples a pixel")

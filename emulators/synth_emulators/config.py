@@ -14,7 +14,13 @@ Rate = Annotated[Span, within(0, 1e5)]
 Delay = Annotated[Span, within(0, 1e6)]
 
 _V2E = {"response": "linlog", "threshold_sigma": 0.03, "noise_spread_decades": 0.1}
-_CAMERA = {"warm_start": True, "noise_spread_decades": 0.2, "hot_fraction": 1e-4, "dead_fraction": 1e-4}
+_ROOM_LUX = 300  # The cameras' figures are for a lit room, or anything brighter.
+_CAMERA = {
+    "warm_start": True, "noise_spread_decades": 0.5, "hot_fraction": 1e-4, "hot_hz": 30, "dead_fraction": 1e-4,
+    "cutoff_lux": _ROOM_LUX, "shot_lux": _ROOM_LUX,
+}  # fmt: skip
+_CELEX5 = {"noise_spread_decades": 0.2, "hot_hz": 100, "cutoff_lux": 0, "shot_lux": 0}  # Its figures name no light.
+_LUX_KEY_OF_FIGURE = {"cutoff_hz": "cutoff_lux", "shot_hz": "shot_lux"}
 
 
 def _camera(on: float, off: float, sigma: float, cutoff: float, refractory: int, latency: int, **more: Any) -> dict:
@@ -23,12 +29,13 @@ def _camera(on: float, off: float, sigma: float, cutoff: float, refractory: int,
     return _CAMERA | {"threshold_on": on, "threshold_off": off, "threshold_sigma": sigma} | timing | more
 
 
-# What each preset changes from the ideal sensor. The cameras' figures are second-hand: plausible, not calibrated.
+# What each preset changes from the ideal sensor. docs/emulator.md says which figures are measured.
 SENSOR_PRESETS: dict[str, dict[str, Any]] = {
     "random": _CAMERA | {
-        "threshold_on": (0.1, 0.7), "threshold_off": None, "threshold_sigma": (0.02, 0.05), "cutoff_hz": (30, 3000),
-        "refractory_us": (50, 1000), "latency_us": (10, 300), "jitter_us": (5, 60), "leak_hz": (0.1, 0.5),
-        "shot_hz": (0.01, 10), "hot_fraction": (0, 1e-3), "dead_fraction": (0, 5e-4), "dark_level": (0.003, 0.02),
+        "threshold_on": (0.1, 0.7), "threshold_off": None, "threshold_sigma": (0.02, 0.05), "cutoff_hz": (300, 3000),
+        "refractory_us": (50, 1000), "latency_us": (10, 300), "jitter_us": (5, 60), "leak_hz": (0, 0.1),
+        "shot_hz": (0.01, 1), "hot_fraction": (0, 1e-3), "dead_fraction": (0, 5e-4), "dark_level": (0.003, 0.02),
+        "noise_spread_decades": (0.2, 0.8), "hot_hz": (30, 130),
     },
     "ideal": {},
     "standard": {
@@ -38,12 +45,17 @@ SENSOR_PRESETS: dict[str, dict[str, Any]] = {
     "v2e": _V2E | {"cutoff_hz": 300, "leak_hz": 0.01, "shot_hz": 0.001, "refractory_us": 500},
     "v2e-clean": _V2E | {"threshold_sigma": 0.02, "noise_spread_decades": 0},
     "v2e-noisy": _V2E | {"threshold_sigma": 0.05, "cutoff_hz": 30, "leak_hz": 0.1, "shot_hz": 5},
-    "davis240": _camera(0.22, 0.22, 0.035, 1000, 300, 150, leak_hz=0.15, shot_hz=1),
-    "davis346": _camera(0.25, 0.25, 0.035, 1000, 200, 150, leak_hz=0.2, shot_hz=2),
-    "dvxplorer": _camera(0.2, 0.2, 0.04, 1500, 200, 200, leak_hz=0.05, shot_hz=0.5, tick_us=200),
-    "celex5": _camera(0.25, 0.25, 0.05, 1000, 500, 100, leak_hz=0.1, shot_hz=3),
-    "imx636": _camera(0.22, 0.22, 0.025, 3000, 100, 100, leak_hz=0.02, shot_hz=0.3, dark_level=0.003),
+    "davis240": _camera(0.22, 0.22, 0.035, 1000, 300, 150, leak_hz=0.015, shot_hz=0.06),
+    "davis346": _camera(0.25, 0.25, 0.035, 1000, 200, 150, leak_hz=0.015, shot_hz=0.06),
+    "dvxplorer": _camera(0.2, 0.2, 0.04, 1500, 200, 200, leak_hz=0.05, shot_hz=0.015, tick_us=200),
+    "celex5": _camera(0.25, 0.25, 0.05, 1000, 500, 100, leak_hz=0.1, shot_hz=3) | _CELEX5,
+    "imx636": _camera(0.22, 0.22, 0.025, 3000, 100, 100, leak_hz=0.02, shot_hz=0.01, dark_level=0.003),
 }  # fmt: skip
+
+
+def held_in_any_light(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys under which a user's own `cutoff_hz` or `shot_hz` is what they get, however dark the scene."""
+    return {lux_key: 0.0 for figure, lux_key in _LUX_KEY_OF_FIGURE.items() if figure in given}
 
 
 class SensorConfig(Settings):
@@ -54,12 +66,18 @@ class SensorConfig(Settings):
     threshold_off: Threshold | None = Field(0.2, description="the same for OFF; `random` uses ON's times N(1, 0.1)")
     threshold_sigma: Annotated[Span, within(0, 1)] = Field(0.0, description="fixed spread of both over pixels")
     cutoff_hz: Annotated[Span, within(0, 1e7)] = Field(0.0, description="bandwidth at white, 7% of it at black")
+    cutoff_lux: float = Field(
+        0.0, ge=0, le=1e6, description="in less light the bandwidth falls; 0 (never) if you set `cutoff_hz` alone"
+    )
     refractory_us: Delay = Field(0.0, description="how long a pixel is blind after an event")
     latency_us: Delay = Field(0.0, description="delay of every timestamp")
     jitter_us: Delay = Field(0.0, description="standard deviation of that delay")
     tick_us: Delay = Field(0.0, description="timestamps are rounded down to this step")
     leak_hz: Rate = Field(0.0, description="ON events a pixel a second on a still scene")
     shot_hz: Rate = Field(0.0, description="noise events a pixel a second in the dark, a quarter of it at white")
+    shot_lux: float = Field(
+        0.0, ge=0, le=1e6, description="in less light shot noise rises; 0 (never) if you set `shot_hz` alone"
+    )
     noise_spread_decades: Share = Field(0.0, description="log-normal spread of both noise rates over pixels")
     hot_fraction: Share = Field(0.0, description="share of pixels that leak at about `hot_hz`")
     hot_hz: Rate = Field(100.0, description="median rate of a hot pixel")
@@ -77,7 +95,7 @@ class SensorConfig(Settings):
         name = given.get("name", "random")
         if not isinstance(name, str) or name not in SENSOR_PRESETS:
             raise ValueError(f"{name!r} is not a sensor preset; choose from {', '.join(SENSOR_PRESETS)}")
-        return with_preset(SENSOR_PRESETS[name], given, validate)
+        return with_preset(SENSOR_PRESETS[name] | held_in_any_light(given), given, validate)
 
 
 class InputConfig(Settings):

@@ -90,6 +90,16 @@ class Camera:
     """On each side, with no events and black gray values."""
     mask_damage: dict[str, Any] = field(default_factory=dict)
     """The config's `mask` keys, and their `seed`."""
+    blur_px: float = 0.0
+    """The standard deviation of the lens's blur where it is in focus."""
+    pupil_mm: float = 0.0
+    """The lens's focal length over its f-number. With 0, all is in focus."""
+    focus_m: float = 3.0
+    """The distance that is in focus."""
+    vignetting: float = 0.0
+    """The share of light that is lost in the farthest corner."""
+    gray_noise: bool = False
+    """Whether the gray frames have photon and read noise, by the scene's lux."""
 
     def views(self, t_s: np.ndarray) -> Views:
         """The camera at these moments."""

@@ -41,6 +41,6 @@ def render(scene: Scene, config: ConfigLike = None, view: int = 0, *, plugins: P
         "fps": 1e6 * (frames - 1) / scene.t_us[-1],
     }
     settings = make_config(config, {"clip": clip | {"blank_columns": camera.blank_columns}, "sensor": sensor})
-    check_can_record(settings)
+    check_can_record(settings, scene.lighting.lux)
     with one_thread():
         return make_clip(settings, scene, get_backend(settings.device), plugins, view).numpy()

@@ -8,6 +8,8 @@ import numpy as np
 
 from synth.config import Config
 from synth_core.errors import SynthError
+from synth_core.settings import bounds
+from synth_emulators.light import sensor_in_light
 
 log = logging.getLogger("synth")
 
@@ -18,12 +20,18 @@ _SIGNAL_HZ = 7.0  # of a pixel
 _LEAST_SHARE = 0.25  # Bare rooms and still cameras come to this much of the estimate.
 
 
+def _mean_shot_hz(config: Config) -> float:
+    """The rate of shot noise, over the levels of light that clips draw."""
+    levels_lux = np.geomspace(*bounds(config.scene.lux), num=16)
+    return float(np.mean([sensor_in_light(dict(config.sensor), lux)["shot_hz"] for lux in levels_lux]))
+
+
 def clip_bytes(config: Config) -> float:
     """About how large one camera's file of a clip is."""
     clip, sensor = config.clip, config.sensor
     per_pixel = clip.frames * sum(size for name, size in _BYTES_PER_PIXEL.items() if clip.makes(name))
     if clip.makes("events"):
-        rate_hz = _SIGNAL_HZ + np.mean(sensor.leak_hz) + 0.5 * np.mean(sensor.shot_hz)
+        rate_hz = _SIGNAL_HZ + np.mean(sensor.leak_hz) + 0.5 * _mean_shot_hz(config)
         per_pixel += _BYTES_PER_EVENT * rate_hz * clip.duration_s
     poses = (clip.frames + (clip.joint_rate_hz or 0) * clip.duration_s) * np.mean(config.scene.people)
     return _BYTES_PER_CLIP + _BYTES_PER_FRAME * poses + per_pixel * (clip.width - 2 * clip.blank_columns) * clip.height

@@ -153,6 +153,7 @@ class CameraSampler:
 
         zoom = None if move.log_zoom is None else np.exp(move.log_zoom(self._key_s * move.speed))
         exposure_s = draws["camera"].uniform("exposure_ms", config.render.exposure_ms) / 1000
+        lens_draws = draws["camera"]  # The cameras of a rig have the same optics.
         cameras = []
         for view, (other, T_world_camera) in enumerate(zip((_FIRST_CAMERA, *others), poses)):
             sensor_draws, mask_draws = (
@@ -169,6 +170,11 @@ class CameraSampler:
                 aperture=config.render.aperture,
                 blank_columns=config.clip.blank_columns,
                 mask_damage=damage | {"seed": mask_draws.seed("damage")},
+                blur_px=lens_draws.uniform("blur_px", config.camera.blur_px),
+                pupil_mm=lens_draws.uniform("pupil_mm", config.camera.pupil_mm),
+                focus_m=lens_draws.log_uniform("focus_m", config.camera.focus_m),
+                vignetting=lens_draws.uniform("vignetting", config.camera.vignetting),
+                gray_noise=config.render.gray_noise,
             )
             cameras.append(camera)
         return DrawnCameras(cameras, reach)

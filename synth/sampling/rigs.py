@@ -13,7 +13,7 @@ from synth_core.errors import SynthError
 from synth_core.formats.calibration import CameraKeys, read_calibration
 from synth_core.overrides import flattened, validated
 from synth_core.settings import bounds
-from synth_emulators.config import SensorConfig
+from synth_emulators.config import SensorConfig, held_in_any_light
 from synth_renderers.lens_tables import check_lens
 
 _NEAREST_CLOSE_UP_M = 0.3
@@ -97,7 +97,9 @@ def sensor_of(config: Config, other: OtherCamera) -> SensorConfig:
     keys = {"name": other.sensor} if isinstance(other.sensor, str) else other.sensor
     if keys is None:
         return config.sensor
-    return validated(SensorConfig, keys if "name" in keys else config.sensor.model_dump() | keys)
+    return validated(
+        SensorConfig, keys if "name" in keys else config.sensor.model_dump() | held_in_any_light(keys) | keys
+    )
 
 
 def view_configs(config: Config) -> list[Config]:

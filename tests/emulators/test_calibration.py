@@ -6,7 +6,7 @@ import pytest
 import synth
 from synth_emulators.calibration import estimate, read_start
 
-from support import SHARED, SMALL, as_flags, needs_shared
+from support import PERFECT_CAMERA, SHARED, SMALL, as_flags, needs_shared
 
 SENSOR = {
     "threshold_on": 0.18,
@@ -28,12 +28,17 @@ def test_known_settings_are_recovered_on_every_seed_and_generate_takes_them(tmp_
     config = {
         "n": 1,
         "camera.path": "static",
+        "camera.fill": [0.75, 1],
+        "camera.front_share": 0,
         "motion.include": "procedural_jumping_jack_00",
         "clip.frames": 31,
         "sensor": "davis346",
+        "sensor.noise_spread_decades": 0.2,
+        "sensor.hot_hz": 100,
+        "sensor.cutoff_lux": 0,
         "clip.outputs": ["gray", "events"],
     }
-    config |= {f"sensor.{key}": value for key, value in SENSOR.items()}
+    config |= PERFECT_CAMERA | {f"sensor.{key}": value for key, value in SENSOR.items()}
     errors = {key: [] for key in SENSOR}
     for seed in range(6):
         path = synth.open(synth.generate(config | {"seed": seed}, tmp_path / f"data{seed}")).path(0)

@@ -165,6 +165,7 @@ def test_the_dhp19_rig_stands_round_the_person_s_front():
 
 def test_two_cameras_share_no_events_even_at_one_place():
     config = SMALL | {"camera.path": "static", "sensor": "davis346", "sensor.shot_hz": 20, "camera.others": [{}]}
+    config["render.gray_noise"] = False
     first, second = (clip_of(config, 0, view) for view in (0, 1))
     assert np.array_equal(first.gray, second.gray) and len(first.events) > 2000
     assert len(set(first.events.tolist()) & set(second.events.tolist())) < 0.01 * len(first.events)

@@ -11,6 +11,7 @@ from synth_motions.body_files import load_body_model, write_smpl_pickle
 from support import (
     DAVIS,
     FISHEYE,
+    PERFECT_CAMERA,
     SMALL,
     angle_deg,
     clip_of,
@@ -131,7 +132,8 @@ def test_occluders_hide_joints_and_shrink_the_silhouette():
 
 @pytest.mark.parametrize("path", ["orbit", "static"])
 def test_ideal_events_sum_to_the_change_in_log_radiance(path):
-    config = SMALL | {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
+    config = SMALL | PERFECT_CAMERA
+    config |= {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
     clip, scene = clip_of(config), scene_of(config)
     radiance = radiance_of(scene, clip.t_us / 1e6)
     np.testing.assert_allclose(srgb_to_linear(clip.gray / 255), radiance.clip(0, 1), atol=0.005)

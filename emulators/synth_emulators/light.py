@@ -1,0 +1,52 @@
+"""What the level of light does to an event sensor, and to the gray frames. docs/emulator.md gives the sources."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from synth_core.backend import Backend, Buffer
+from synth_core.errors import SynthError
+from synth_core.settings import bounds
+
+_MOST_DARKNESS = 100.0  # Past this, the photodiode's own dark current stands in for the light.
+
+# Round figures for a large pixel behind an f/2 lens, on a white surface.
+_ELECTRONS_PER_LUX_SECOND = 6000.0
+_FULL_WELL_ELECTRONS = 20_000.0
+_READ_NOISE_ELECTRONS = 20.0
+_USUAL_EXPOSURE_S = 0.01  # for frames that are rendered with no motion blur
+
+
+def _check_lux(lux: float) -> None:
+    if not 0 < lux < np.inf:
+        raise SynthError(f"The light's lux must be finite and above 0, and is {lux}.")
+
+
+def _darkness(needed_lux: float, lux: float) -> float:
+    """How many times too dark it is for a figure that needs so much light; 1 if there is enough."""
+    return min(max(needed_lux / lux, 1.0), _MOST_DARKNESS)
+
+
+def sensor_in_light(sensor: Mapping[str, Any], lux: float) -> dict[str, Any]:
+    """A sensor's keys as they are at this illuminance, after which light changes them no more. Ranges stay ranges."""
+    _check_lux(lux)
+
+    def scaled(key: str, factor: float) -> Any:
+        low, high = bounds(sensor[key])
+        return low * factor if low == high else (low * factor, high * factor)
+
+    cutoff_hz = scaled("cutoff_hz", 1 / _darkness(sensor["cutoff_lux"], lux))
+    shot_hz = scaled("shot_hz", _darkness(sensor["shot_lux"], lux))
+    return {**sensor, "cutoff_hz": cutoff_hz, "shot_hz": shot_hz, "cutoff_lux": 0.0, "shot_lux": 0.0}
+
+
+def with_gray_noise(
+    radiance: Buffer, lux: float, exposure_s: float, rng: np.random.Generator, backend: Backend
+) -> Buffer:
+    """One frame with photon and read noise. Gain keeps its mean the same in any light, and so amplifies both."""
+    _check_lux(lux)
+    electrons_at_white = min(_ELECTRONS_PER_LUX_SECOND * lux * (exposure_s or _USUAL_EXPOSURE_S), _FULL_WELL_ELECTRONS)
+    sigma_electrons = (radiance * electrons_at_white + _READ_NOISE_ELECTRONS**2) ** 0.5
+    normal = backend.put(rng.standard_normal(tuple(radiance.shape), np.float32))  # the same on every backend
+    return radiance + normal * sigma_electrons / electrons_at_white
