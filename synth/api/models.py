@@ -160,7 +160,7 @@ def predict(
 
     loaded = as_model(model, device=device)
     if body_model is not None or loaded.body_model is None:
-        loaded.use_body(load_body_model(body_model or loaded.trained_open_body))
+        loaded.use_body(load_body_model(_path(body_model) or loaded.trained_open_body))
     first_pose = Path(start) if isinstance(start, str | os.PathLike) else start
     if isinstance(first_pose, Path) and (first_pose.is_dir() or first_pose.suffix == ".pt"):
         first_pose = read_model(first_pose, "start-pose")
