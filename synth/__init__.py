@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from synth_emulators.representations import binary_bins, count_frames, time_surfaces, voxel_grids
     from synth_renderers.boxes import Box
     from synth_renderers.cameras import Camera
-    from synth_renderers.looks import Lighting, Pattern
+    from synth_renderers.looks import Backdrop, Glow, Lighting, Pattern
     from synth_renderers.meshes import Triangles
     from synth_renderers.outfit import Cut, Outfit
     from synth_renderers.scene import Mesh, Person, Scene
@@ -51,7 +51,7 @@ _NAMES_BY_MODULE = {
     "synth_core.projection": ["Lens"],
     "synth_renderers.boxes": ["Box"],
     "synth_renderers.cameras": ["Camera"],
-    "synth_renderers.looks": ["Lighting", "Pattern"],
+    "synth_renderers.looks": ["Backdrop", "Glow", "Lighting", "Pattern"],
     "synth_renderers.outfit": ["Cut", "Outfit"],
     "synth_renderers.meshes": ["Triangles"],
     "synth_renderers.scene": ["Mesh", "Person", "Scene"],

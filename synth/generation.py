@@ -45,6 +45,8 @@ def with_absolute_paths(config: Config) -> Config:
         "body.model": None if config.body.model in OPEN_BODY_FILES else config.body.model,
         "camera.file": config.camera.file,
         "scene.textures": config.scene.textures,
+        "scene.models": config.scene.models,
+        "scene.panoramas": config.scene.panoramas,
     }
     paths["motion.source"] = None if config.motion.source in ("builtin", "cmu") else config.motion.source
     return make_config(config, {key: str(Path(path).expanduser().absolute()) for key, path in paths.items() if path})
@@ -54,7 +56,9 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
     """The manifest of a dataset with so many clips on each side."""
     config, sides = with_absolute_paths(sampler.config), sampler.library.sides
     plugins = sampler.plugins.describe()
-    images = [(Path(image).name, Path(image).stat().st_size) for image in sampler.images]
+    image_paths = [*sampler.images, *sampler.place_files.panoramas]
+    images = [(Path(image).name, Path(image).stat().st_size) for image in image_paths]
+    models = [_sha256(array.tobytes() for array in shape) for shape in sampler.place_files.models]
     camera_path = Path(config.camera.file).read_bytes() if config.camera.file else None
     return {
         "format_version": FORMAT_VERSION,
@@ -64,7 +68,7 @@ def describe(sampler: SceneSampler, device: str, clips: dict[str, int]) -> Manif
         "generator": GENERATOR_VERSION,
         "body_model": {"name": sampler.model.name, "sha256": sampler.model.digest},
         "motions_sha256": _sha256((source.id, source.size_bytes) for split in SPLITS for source in sides[split]),
-        "other_inputs_sha256": _sha256([*images, camera_path]),
+        "other_inputs_sha256": _sha256([*images, *models, camera_path]),
         "plugins": list(plugins),
         "plugins_sha256": _sha256(plugins.items()) if plugins else None,
         "motions": {split: [source.id for source in sides[split]] for split in SPLITS},

@@ -12,7 +12,8 @@ _STANDARD = {
     },
     "scene": {
         "props": 0, "occluders": 0, "patches": 0, "patterns": ["noise"], "contrast": 0.25, "tile_m": 4, "lights": 1,
-        "brightness": 1, "shadow": 0, "flicker": 0, "lux": 300,
+        "brightness": 1, "shadow": 0, "flicker": 0, "lux": 300, "plain_share": 0, "outdoor_share": 0, "glossy_share": 0,
+        "shadow_softness": 0, "seats": False,
     },
     "body.model": "synth-open-body-1",
     "body.clothes": "painted",

@@ -58,6 +58,7 @@ class BlenderRenderer:
             lamps=lighting.lamps,
             has_shadows=lighting.shadow_depth > 0,
             quads=triangles.quads,
+            quad_glows=triangles.quad_glows,
             quad_faces=QUAD_FACES,
             quad_uv=QUAD_UV[QUAD_FACES.ravel()],
             cast_vertices=triangles.posed(np.zeros(1))[0][0],

@@ -16,7 +16,7 @@ _WATTS_PER_STRENGTH = 4 * np.pi**2
 _SENSOR_MM = 36.0
 
 
-def _material(albedo: np.ndarray, ambient: float) -> Any:
+def _material(albedo: np.ndarray, ambient: float, glows: bool = False) -> Any:
     image = bpy.data.images.new("albedo", albedo.shape[1], albedo.shape[0], float_buffer=True, is_data=True)
     image.pixels.foreach_set(np.dstack([albedo] * 3 + [np.ones_like(albedo)]).astype(np.float32).ravel())
     material = bpy.data.materials.new("surface")
@@ -25,8 +25,8 @@ def _material(albedo: np.ndarray, ambient: float) -> Any:
     nodes.clear()
     kinds = "TexImage", "BsdfDiffuse", "Emission", "AddShader", "OutputMaterial"
     texture, diffuse, glow, both, output = (nodes.new(f"ShaderNode{kind}") for kind in kinds)
-    texture.image, texture.extension, glow.inputs["Strength"].default_value = image, "EXTEND", ambient
-    for index, shader in enumerate((diffuse, glow)):
+    texture.image, texture.extension, glow.inputs["Strength"].default_value = image, "EXTEND", 1 if glows else ambient
+    for index, shader in enumerate((glow,) if glows else (diffuse, glow)):
         links.new(texture.outputs["Color"], shader.inputs["Color"])
         links.new(shader.outputs[0], both.inputs[index])
     links.new(both.outputs[0], output.inputs["Surface"])
@@ -61,8 +61,9 @@ def _build(given: Any) -> Any:
     )
     cycles.samples, cycles.seed, cycles.max_bounces, cycles.pixel_filter_type = int(given["samples"]), 0, 0, "BOX"
     cycles.use_denoising = cycles.use_adaptive_sampling = cycles.use_animated_seed = False
-    for index, corners in enumerate(given["quads"]):
-        _mesh(corners, given["quad_faces"], given["quad_uv"], _material(given[f"albedo{index}"], ambient))
+    for index, (corners, glows) in enumerate(zip(given["quads"], given["quad_glows"])):
+        quad = _mesh(corners, given["quad_faces"], given["quad_uv"], _material(given[f"albedo{index}"], ambient, glows))
+        quad.visible_shadow = not glows  # The sun is beyond the sky.
     for *place, strength in given["lamps"].tolist():
         lamp = _place(bpy.data.lights.new("lamp", "POINT"))
         lamp.location, lamp.data.energy, lamp.data.shadow_soft_size = place, strength * _WATTS_PER_STRENGTH, 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synth_renderers.looks import Pattern
+from synth_renderers.looks import Glow, Pattern
 
 # Each face of the cube from -1 to 1: a corner and two edges, with u x v pointing out. The bottom comes first.
 _CUBE_FACES = np.array([
@@ -25,6 +25,7 @@ class Box:
     """Its rotation about the vertical."""
     patterns: tuple[Pattern, ...] = (Pattern(),)
     """One for all faces; or six, for the bottom, the top and the four sides."""
+    glow: Glow | None = None
 
     def pattern(self, face: int) -> Pattern:
         """The pattern of one of its six faces."""

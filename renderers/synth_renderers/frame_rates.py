@@ -9,6 +9,7 @@ from synth_core.projection import pixel_grid
 from synth_motions.skinning import skin_points
 from synth_renderers.boxes import box_rectangles
 from synth_renderers.cameras import Camera, Views
+from synth_renderers.kernels.optics import NEAR_M
 from synth_renderers.scene import Scene
 
 _SLOWEST_RATE_HZ = 120.0
@@ -18,6 +19,7 @@ _PROBE_RATE_HZ = 120.0
 _PROBED_AT_ONCE_US = 1_100_000  # By time and not by intervals, as memory grows with the probes.
 _MOST_INTERVALS_AT_ONCE = 16
 _GRID_SIDE = 5
+_PROP_CELL_M = 0.15
 _POINTS_ON_A_PERSON, _POINTS_ON_A_MESH = 300, 60
 _MOST_EXPOSURE_STEPS = 32
 
@@ -36,10 +38,12 @@ def _room_points(scene: Scene, views: Views) -> np.ndarray:
     return origins + reach * rays
 
 
-def _prop_points(scene: Scene) -> np.ndarray:
-    """(P, 3): a grid on each face of each prop."""
+def _prop_points(boxes: np.ndarray) -> np.ndarray:
+    """(P, 3): a grid on each face of each prop in a table of boxes, with one point in each small cell of space."""
     grid = pixel_grid(_GRID_SIDE, _GRID_SIDE).reshape(-1, 2) / (_GRID_SIDE - 1)
-    return (np.column_stack([np.ones(len(grid)), grid]) @ box_rectangles(scene.boxes)[6:]).reshape(-1, 3)
+    points = (np.column_stack([np.ones(len(grid)), grid]) @ box_rectangles(boxes)[6:]).reshape(-1, 3)
+    cells = np.floor(points / _PROP_CELL_M).astype(np.int64) @ [1, 1 << 20, 1 << 40]
+    return points[np.unique(cells, return_index=True)[1]]
 
 
 def _moving_points(scene: Scene, t_s: np.ndarray) -> np.ndarray:
@@ -55,6 +59,20 @@ def _moving_points(scene: Scene, t_s: np.ndarray) -> np.ndarray:
         points = points[:: max(1, len(points) // _POINTS_ON_A_MESH)]
         groups.append(points @ T_world_mesh[:, :3, :3].mT + T_world_mesh[:, None, :3, 3])
     return np.concatenate(groups, 1)
+
+
+def _glow_rates_hz(scene: Scene, views: Views, probes: np.ndarray, step_px: float) -> np.ndarray:
+    """For each row of `probes`, the rate that resolves the lamps and screens in view."""
+    rates_hz = np.zeros(len(views.zoom))
+    for number, box in enumerate(scene.props, 1):
+        if box.glow is None:
+            continue
+        points = views.to_camera(_prop_points(scene.boxes[[0, number]]))
+        pan_px_per_s = abs(box.glow.pan_per_s) * max(box.size_m) * views.K[:, :1, 0] / points[..., 2].clip(NEAR_M)
+        flicker_hz = _FRAMES_PER_FLICKER * box.glow.flicker_hz if box.glow.flicker_depth > 0 else 0
+        needed_hz = np.maximum(pan_px_per_s / step_px, flicker_hz)
+        rates_hz = np.maximum(rates_hz, needed_hz.max(1, where=views.in_image(points), initial=0))
+    return rates_hz[probes].max(1)
 
 
 def _longest_steps_px(views: Views, probes: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -84,10 +102,11 @@ def needed_rates_hz(scene: Scene, camera: Camera, edges_s: np.ndarray, step_px: 
     views = camera.views(t_s)
     room = _room_points(scene, views[::steps])
     room_at_both_ends = np.concatenate([room[:-1], room[1:]], 1)[:, None]
-    groups = _moving_points(scene, t_s)[probes], room_at_both_ends, _prop_points(scene)
+    groups = _moving_points(scene, t_s)[probes], room_at_both_ends, _prop_points(scene.boxes)
     steps_px = np.max([_longest_steps_px(views, probes, points) for points in groups], 0)
     flicker_hz = _FRAMES_PER_FLICKER * scene.lighting.flicker_hz if scene.lighting.flicker_depth > 0 else 0
-    return (steps_px / (t_s[1] - t_s[0]) / step_px).clip(max(flicker_hz, _SLOWEST_RATE_HZ), _FASTEST_RATE_HZ)
+    rates_hz = np.maximum(steps_px / (t_s[1] - t_s[0]) / step_px, _glow_rates_hz(scene, views, probes, step_px))
+    return rates_hz.clip(max(flicker_hz, _SLOWEST_RATE_HZ), _FASTEST_RATE_HZ)
 
 
 def frame_times_us(scene: Scene, camera: Camera, rate_hz: float | None, step_px: float) -> np.ndarray:

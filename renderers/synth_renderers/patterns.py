@@ -14,6 +14,8 @@ from synth_renderers.looks import Pattern
 _TILE = 256
 _STEPS = (np.arange(_TILE, dtype=np.float32) + 0.5) / _TILE
 _FREQUENCY = np.hypot(scipy.fft.fftfreq(_TILE)[:, None], scipy.fft.rfftfreq(_TILE)).astype(np.float32) * _TILE
+# Laying a tile interpolates it, which blurs with a variance of 1/6 texel squared on average. This undoes that.
+_SHARPENING = np.array([-1, 14, -1]) / 12
 
 Rng = np.random.Generator
 
@@ -93,6 +95,20 @@ def _clutter(rng: Rng) -> np.ndarray:
     return tile
 
 
+def _foliage(rng: Rng) -> np.ndarray:
+    """Small leaves, in clumps of light and shade."""
+    return np.tanh(2 * fractal(rng, 20, 50, 0.3)) + 0.5 * fractal(rng, 3, 12)
+
+
+def _windows(rng: Rng) -> np.ndarray:
+    """Four storeys of four windows, most of them dark."""
+    count = 4
+    cells, within = np.divmod(_STEPS * count, 1)
+    is_glass = (np.abs(within - 0.5) < rng.uniform(0.2, 0.4)) & (np.abs(within - 0.5) < rng.uniform(0.2, 0.3))[:, None]
+    shades = rng.normal(-1, 0.4, (count, count)).astype(np.float32)
+    return is_glass * shades[np.ix_(cells.astype(int), cells.astype(int))]
+
+
 PATTERN_KINDS: dict[str, Callable[[Rng], np.ndarray]] = {
     "noise": fractal,
     "stripes": _stripes,
@@ -103,6 +119,8 @@ PATTERN_KINDS: dict[str, Callable[[Rng], np.ndarray]] = {
     "blotches": _blotches,
     "clutter": _clutter,
 }
+_ALL_KINDS = PATTERN_KINDS | {"foliage": _foliage, "windows": _windows}  # These two suit only plants and buildings.
+_UPRIGHT_KINDS = ("image", "windows")
 
 
 @functools.lru_cache(maxsize=32)
@@ -118,12 +136,14 @@ def _image_tile(path: str) -> np.ndarray:
 @functools.lru_cache(maxsize=32)
 def _tile(kind: str, seed: int, albedo: float, contrast: float) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    log_albedo = _standardised(PATTERN_KINDS[kind](rng)) + (0.0 if kind == "noise" else 0.3 * fractal(rng))
+    log_albedo = _standardised(_ALL_KINDS[kind](rng)) + (0.0 if kind == "noise" else 0.3 * fractal(rng))
     return albedo * cv2.exp(np.float32(contrast) * log_albedo.clip(-3, 3))
 
 
-def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int]) -> np.ndarray:
-    """The albedo of a rectangle. Sizes are (width, height)."""
+def paint(
+    pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int], sharp: bool = False
+) -> np.ndarray:
+    """The albedo of a rectangle. Sizes are (width, height). `sharp` makes up for the blur of interpolation."""
     rng = np.random.default_rng([pattern.seed, round(1000 * size_m[0])])
     is_image = pattern.kind == "image"
     tile = (
@@ -133,8 +153,12 @@ def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int,
     texel_m = np.divide(size_m, size_texels)
     # Average first where the tile is finer than the texels, or it would alias.
     size = np.minimum(np.ceil(tile_m / texel_m.max()), tile.shape[::-1]).astype(int)
+    is_finer = size[0] < tile.shape[1]
     tile = cv2.resize(tile, size.tolist(), interpolation=cv2.INTER_AREA)
-    angle = 0.0 if is_image else rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
+    if sharp and is_finer:
+        wrapped = cv2.copyMakeBorder(tile, 1, 1, 1, 1, cv2.BORDER_WRAP)
+        tile = cv2.sepFilter2D(wrapped, -1, _SHARPENING, _SHARPENING)[1:-1, 1:-1]
+    angle = 0.0 if pattern.kind in _UPRIGHT_KINDS else rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
     rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     to_tile = np.c_[(size / tile_m)[:, None] * rotation * texel_m, rng.random(2) * size]
     albedo = cv2.warpAffine(
@@ -147,5 +171,5 @@ def paint(pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int,
         left, right = round(u * size_texels[0]), round((u + width) * size_texels[0])
         top, bottom = round(v * size_texels[1]), round((v + height) * size_texels[1])
         if (area := albedo[top:bottom, left:right]).size:
-            area[:] = paint(patch, (width * size_m[0], height * size_m[1]), area.shape[::-1])
+            area[:] = paint(patch, (width * size_m[0], height * size_m[1]), area.shape[::-1], sharp)
     return np.clip(albedo, 0.01, 0.95, out=albedo)

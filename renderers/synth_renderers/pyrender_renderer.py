@@ -53,9 +53,10 @@ class PyrenderRenderer:
             self._scene.add_node(
                 gl.Node(light=gl.PointLight(intensity=np.pi * strength / _HEADROOM), translation=place)
             )
-        for corners, albedo in zip(triangles.quads, triangles.quad_albedos):
+        for corners, albedo, glows in zip(triangles.quads, triangles.quad_albedos, triangles.quad_glows):
             normal = unit(np.cross(corners[1] - corners[0], corners[3] - corners[0]))
-            self._scene.add(self._mesh(corners, np.tile(normal, (4, 1)), QUAD_UV, QUAD_FACES, self._material(albedo)))
+            material = self._glowing_material(albedo) if glows else self._material(albedo)
+            self._scene.add(self._mesh(corners, np.tile(normal, (4, 1)), QUAD_UV, QUAD_FACES, material))
         # OpenGL gives a vertex one uv, so those on seams are doubled.
         unique, faces = np.unique(
             np.c_[triangles.faces.ravel(), triangles.uv.reshape(-1, 2)], axis=0, return_inverse=True
@@ -65,13 +66,25 @@ class PyrenderRenderer:
         self._camera = self._scene.add(gl.IntrinsicsCamera(1, 1, 0, 0, NEAR_M, _FAR_M))
         self._renderer = gl.OffscreenRenderer(camera.width, camera.height)
 
-    def _material(self, albedo: np.ndarray) -> Any:
-        gl, codes = self._gl, np.round(255 * linear_to_srgb(albedo[::-1])).astype(np.uint8)
+    def _texture(self, image: np.ndarray, channels: str) -> Any:
+        gl, codes = self._gl, np.round(255 * linear_to_srgb(image[::-1].clip(0, 1))).astype(np.uint8)
         sampler = gl.Sampler(wrapS=gl.GLTF.CLAMP_TO_EDGE, wrapT=gl.GLTF.CLAMP_TO_EDGE)
-        texture = gl.Texture(
-            sampler=sampler, source=np.dstack([codes] * 3 + [np.full_like(codes, 255)]), source_channels="RGBA"
+        planes = [np.full_like(codes, 255) if channel == "A" else codes for channel in channels]
+        return gl.Texture(sampler=sampler, source=np.dstack(planes), source_channels=channels)
+
+    def _material(self, albedo: np.ndarray) -> Any:
+        texture = self._texture(albedo, "RGBA")
+        return self._gl.MetallicRoughnessMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0)
+
+    def _glowing_material(self, radiance: np.ndarray) -> Any:
+        """Black metal, which reflects nothing. pyrender scales what it emits by its base colour's factor."""
+        return self._gl.MetallicRoughnessMaterial(
+            baseColorTexture=self._texture(np.zeros((4, 4), np.float32), "RGBA"),
+            emissiveTexture=self._texture(radiance / _HEADROOM, "RGB"),
+            emissiveFactor=np.ones(3),
+            metallicFactor=1.0,
+            roughnessFactor=1.0,
         )
-        return gl.MetallicRoughnessMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0)
 
     def _mesh(self, points: np.ndarray, normals: np.ndarray, uv: np.ndarray, faces: np.ndarray, material: Any) -> Any:
         return self._gl.Mesh([self._gl.Primitive(points, normals, texcoord_0=uv, indices=faces, material=material)])

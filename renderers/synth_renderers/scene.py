@@ -11,7 +11,7 @@ from synth_motions.body import SHAPE_COMPONENTS, Body, Poses, smpl_to_poses
 from synth_motions.body_files import load_body_model
 from synth_renderers.boxes import Box, box_table
 from synth_renderers.cameras import Camera
-from synth_renderers.looks import Lighting, Pattern
+from synth_renderers.looks import Backdrop, Lighting, Pattern
 from synth_renderers.outfit import Outfit
 from synth_renderers.trajectory import Trajectory
 
@@ -77,6 +77,10 @@ class Scene:
     """The label times, evenly spaced from 0."""
     params: dict[str, Any] = field(default_factory=dict, repr=False)
     """Every value that was drawn to make it, by aspect."""
+    backdrop: Backdrop | None = None
+    """Outdoors: the sky or a panorama, which the room's walls and ceiling show."""
+    floor_gloss: float = 0.0
+    """From 0 to 1: how strongly the floor reflects people."""
 
     @property
     def boxes(self) -> np.ndarray:

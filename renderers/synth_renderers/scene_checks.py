@@ -51,6 +51,10 @@ def check_scene(scene: Scene) -> None:
         raise SynthError("All the people of a scene must share one body model.")
     if abs(scene.room.centre_m[1] - scene.room.size_m[1] / 2) > 1e-4:
         raise SynthError("The room's bottom is the floor, so its centre must be half its height above y = 0.")
+    if not 0 <= scene.floor_gloss <= 1 or not scene.lighting.shadow_softness >= 0:
+        raise SynthError("A scene's floor_gloss must be from 0 to 1, and its shadow_softness 0 or more.")
+    if scene.room.glow is not None:
+        raise SynthError("Only props can glow. For walls that shine by themselves, give the scene a backdrop.")
     for number, camera in enumerate(scene.cameras):
         _check_camera(scene, camera, f"Camera {number}")
     for number, mesh in enumerate(scene.meshes):

@@ -17,13 +17,13 @@ from synth_motions.body import Body, BodyModel
 from synth_motions.body_files import load_body_model, open_body_name
 from synth_renderers.boxes import Box
 from synth_renderers.cameras import Camera
-from synth_renderers.looks import Lighting, Pattern
+from synth_renderers.looks import Backdrop, Glow, Lighting, Pattern
 from synth_renderers.outfit import Cut, Outfit
 from synth_renderers.scene import Mesh, Person, Scene
 from synth_renderers.trajectory import Trajectory
 
 _FORMAT_VERSION = 1
-_KINDS = (Animation, Box, Camera, Cut, Lens, Lighting, Mesh, Outfit, Pattern, Person, Scene, Trajectory)
+_KINDS = (Animation, Backdrop, Box, Camera, Cut, Glow, Lens, Lighting, Mesh, Outfit, Pattern, Person, Scene, Trajectory)
 _KIND_OF_NAME: dict[str, Any] = {kind.__name__: kind for kind in _KINDS}
 
 

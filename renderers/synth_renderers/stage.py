@@ -106,16 +106,27 @@ class Stage:
         run_kernels(self.backend, job, cpu.project_vertices, project_vertices=len(job.vertices) * len(job.rest))
         return job.vertices
 
+    def _boxes_in_view(self, views: Views) -> np.ndarray:
+        """The numbers of the room, and of each prop whose bounding sphere reaches into one of the views."""
+        left, right, top, bottom = self._bounds_px + self._margin_px * np.array([-1, 1, -1, 1])
+        sides = np.array([[1, 0, -left], [-1, 0, right], [0, 1, -top], [0, -1, bottom]]) @ views.projections
+        sides /= np.linalg.norm(sides[..., :3], axis=2, keepdims=True)
+        insets_m = sides[..., :3] @ self.boxes[:, :3].T + sides[..., 3:]
+        in_view = (insets_m > -np.linalg.norm(self.boxes[:, 3:6], axis=1)).all(1).any(0)
+        in_view[0] = True
+        return np.flatnonzero(in_view)
+
     def view_boxes(self, views: Views) -> BoxViews:
         """The faces of each box that can be seen, in each view."""
-        distances_m = np.linalg.norm(views.positions[:, None] - self.boxes[:, :3], axis=2)
+        numbers = self._boxes_in_view(views)
+        distances_m = np.linalg.norm(views.positions[:, None] - self.boxes[numbers, :3], axis=2)
         distances_m[:, 0] = np.inf  # The room is behind everything.
         frames, boxes = distances_m.shape
         left, right, top, bottom = self._bounds_px
         job = BoxViews(
             rectangles=self._rectangles,
             projections=self.backend.put(frames_last(views.projections)),
-            order=self.backend.put(np.argsort(-distances_m, axis=1).astype(np.int32)),
+            order=self.backend.put(numbers[np.argsort(-distances_m, axis=1)].astype(np.int32)),
             left=f32(left - self._margin_px),
             right=f32(right + self._margin_px),
             top=f32(top - self._margin_px),

@@ -31,11 +31,13 @@ FREE_KEYS = (
     "body.model",
     "camera.file",
     "scene.textures",
+    "scene.models",
+    "scene.panoramas",
 )
 _IDENTITY = {
     "body_model.sha256": "another body model",
     "motions_sha256": "another set of motion files",
-    "other_inputs_sha256": "other texture images or another camera file",
+    "other_inputs_sha256": "other textures, models or panoramas, or another camera file",
     "plugins_sha256": "another sensor model, camera path or renderer from Python",
     "backend": "another device",
     "generator": "a release of synth that makes different clips",

@@ -5,17 +5,24 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from synth.sampling.props.prop import Prop
 from synth.scene_config import SceneConfig
 from synth_core.draws import Draws
 from synth_core.settings import Span
 from synth_renderers.boxes import Box
-from synth_renderers.looks import Lighting, Pattern
+from synth_renderers.looks import Backdrop, Lighting, Pattern
 from synth_renderers.patterns import PATTERN_KINDS
 
 _FLOORS = ("noise", "tiles", "planks", "blotches", "plaid")
 _CEILINGS = ("noise", "tiles")
 _LAMP_TO_WALL_M, _LAMP_TO_CEILING_M = 0.9, 0.6
 _CHEST = np.array([0, 1, 0])
+_GROUNDS = ("noise", "foliage", "tiles", "bricks", "blotches")
+_PLAIN_CONTRAST = (0.005, 0.04)
+_PLAIN_PATCH_SHARE = 0.3  # of a busy surface's patches
+_PROP_MATERIALS = 4  # Furniture often matches, and each pattern takes time to make.
+_SUN_DISTANCE_M = 100.0
+_SUN_ELEVATION_DEG = (25.0, 75.0)
 
 
 @dataclass(frozen=True)
@@ -42,40 +49,76 @@ class LookSampler:
         )
 
     def _surface(
-        self, name: str, albedo: Span, kinds: Sequence[str] = tuple(PATTERN_KINDS), scale: float = 1
+        self,
+        name: str,
+        albedo: Span,
+        kinds: Sequence[str] = tuple(PATTERN_KINDS),
+        scale: float = 1,
+        plain: bool = False,
     ) -> Pattern:
         if name not in self._surfaces:
             config = self.config
-            drawn = self.pattern(name, config.patterns or kinds, albedo, config.contrast, config.tile_m)
+            kinds, contrast = (("noise",), _PLAIN_CONTRAST) if plain else (config.patterns or kinds, config.contrast)
+            drawn = self.pattern(name, kinds, albedo, contrast, config.tile_m)
             self._surfaces[name] = replace(drawn, tile_m=drawn.tile_m * scale)
         return self._surfaces[name]
 
-    def _with_patches(self, name: str, base: Pattern) -> Pattern:
+    def _is_plain(self, name: str) -> bool:
+        return self.draws.chance(f"{name}.plain", self.config.plain_share)
+
+    def _with_patches(self, name: str, base: Pattern, plain: bool) -> Pattern:
         rng, patches = self.draws.generator(f"{name}.patches"), []
-        for _ in range(self.draws.count(f"{name}.patches", self.config.patches)):
+        count = self.draws.count(f"{name}.patches", self.config.patches)
+        for _ in range(int(count * _PLAIN_PATCH_SHARE) if plain else count):
             size = rng.uniform([0.06, 0.15], [0.25, 0.6])
             u, v = rng.random(2) * (1 - size)
             pattern = self._surface(f"patch{rng.integers(5)}", (0.04, 0.9), scale=0.5)
             patches.append(((u, v, size[0], size[1]), pattern))
         return replace(base, patches=tuple(patches))
 
-    def painted_room(self, room: Box) -> Box:
-        """The room with a floor, a ceiling, and walls that often match."""
-        floor = self._with_patches("floor", self._surface("floor", (0.1, 0.5), _FLOORS))
-        ceiling = self._surface("ceiling", (0.4, 0.7), _CEILINGS)
+    def painted_room(self, room: Box, outdoors: bool) -> Box:
+        """The room with a floor, a ceiling, and walls that often match. Outdoors, only the ground has a pattern."""
+        plain_floor = self._is_plain("floor")
+        floor = self._surface("floor", (0.1, 0.5), _GROUNDS if outdoors else _FLOORS, plain=plain_floor)
+        if outdoors:
+            return replace(room, patterns=(floor,))
+        plain_walls = self._is_plain("walls")
+        ceiling = self._surface("ceiling", (0.4, 0.7), _CEILINGS, plain=plain_walls)
         walls = []
         for side in range(4):
-            paper = self._surface(f"wall{self.draws.choice(f'side{side}', (0, 0, 1, 2))}", (0.2, 0.7))
-            walls.append(self._with_patches(f"side{side}", paper))
-        return replace(room, patterns=(floor, ceiling, *walls))
+            name = f"wall{self.draws.choice(f'side{side}', (0, 0, 1, 2))}"
+            paper = self._surface(name, (0.2, 0.7), plain=plain_walls)
+            walls.append(self._with_patches(f"side{side}", paper, plain_walls))
+        return replace(room, patterns=(self._with_patches("floor", floor, plain_floor), ceiling, *walls))
 
-    def painted_props(self, props: Sequence[Sequence[Box]]) -> list[Box]:
-        """The boxes of all props, with one pattern for each prop."""
-        patterns = [self._surface(f"prop{number}", (0.04, 0.8), scale=0.4) for number in range(len(props))]
-        return [replace(box, patterns=(pattern,)) for prop, pattern in zip(props, patterns) for box in prop]
+    def painted_props(self, props: Sequence[Prop]) -> list[Prop]:
+        """The props, each with one of a few materials."""
+        names = [f"prop{number % _PROP_MATERIALS}" for number in range(len(props))]
+        materials = [self._surface(name, (0.04, 0.8), scale=0.4, plain=self._is_plain(name)) for name in names]
+        return [prop.painted(material) for prop, material in zip(props, materials)]
 
-    def lighting(self, room: Box) -> Lighting:
-        """Lamps under the ceiling. Each is set by the light that it gives at the person, whatever the room's size."""
+    def backdrop(self, panoramas: Sequence[str]) -> Backdrop:
+        """One of the user's panoramas, or a sky if they have none."""
+        draws = self.draws
+        image = panoramas[draws.choice("backdrop.image", range(len(panoramas)))] if panoramas else ""
+        radiance = draws.log_uniform("backdrop.radiance", (0.2, 0.5) if panoramas else (0.5, 1.0))
+        return Backdrop(image, draws.seed("backdrop"), radiance, draws.uniform("backdrop.heading", (0, 2 * np.pi)))
+
+    def floor_gloss(self, outdoors: bool) -> float:
+        """How strongly the floor reflects. Open ground does not."""
+        is_glossy = not outdoors and self.draws.chance("floor.glossy", self.config.glossy_share)
+        return self.draws.uniform("floor.gloss", self.config.gloss) if is_glossy else 0.0
+
+    def _sun(self, light_at_person: float) -> np.ndarray:
+        """(1, 4): a lamp so far away that its rays are parallel."""
+        azimuth_rad = self.draws.uniform("sun.azimuth", (0, 2 * np.pi))
+        elevation_rad = np.radians(self.draws.uniform("sun.elevation_deg", _SUN_ELEVATION_DEG))
+        level = np.cos(elevation_rad)
+        direction = np.array([level * np.sin(azimuth_rad), np.sin(elevation_rad), level * np.cos(azimuth_rad)])
+        return np.array([[*_SUN_DISTANCE_M * direction, light_at_person * _SUN_DISTANCE_M**2]])
+
+    def _lamps(self, room: Box, light_at_person: float) -> np.ndarray:
+        """(L, 4): lamps under the ceiling. They are set by their light at the person, whatever the room's size."""
         config, draws = self.config, self.draws
         rng, count = draws.generator("lamps"), draws.count("lights", config.lights)
         angle_rad, distance_m = rng.uniform(0, 2 * np.pi, count), rng.uniform(1.5, 4, count)
@@ -83,16 +126,23 @@ class LookSampler:
         places = np.column_stack([distance_m * np.sin(angle_rad), height_m, distance_m * np.cos(angle_rad)])
         centre, leeway_m = np.array(room.centre_m[::2]), np.array(room.size_m[::2]) / 2 - _LAMP_TO_WALL_M
         places[:, ::2] = places[:, ::2].clip(centre - leeway_m, centre + leeway_m)
+        shares = np.sort(rng.dirichlet(np.full(count, 3.0)))[::-1]
+        return np.column_stack([places, shares * light_at_person * ((places - _CHEST) ** 2).sum(1).clip(2, 9)])
+
+    def lighting(self, room: Box, outdoors: bool) -> Lighting:
+        """Ambient light, and lamps or the sun."""
+        config, draws = self.config, self.draws
         ambient = draws.uniform("ambient", (0.3, 0.65))
-        light_at_person = np.sort(rng.dirichlet(np.full(count, 3.0)))[::-1] * 1.4 * (1 - ambient)
-        strengths = light_at_person * ((places - _CHEST) ** 2).sum(1).clip(2, 9)
+        direct = 1.4 * (1 - ambient)
+        lamps = self._sun(direct) if outdoors else self._lamps(room, direct)
         return Lighting(
             ambient=ambient,
-            lamps=np.array(draws.note("lamps", np.column_stack([places, strengths]).tolist())),
+            lamps=np.array(draws.note("lamps", lamps.tolist())),
             brightness=draws.log_uniform("brightness", config.brightness),
             shadow_depth=draws.uniform("shadow", config.shadow),
             flicker_depth=draws.uniform("flicker", config.flicker),
             flicker_hz=draws.uniform("flicker_hz", config.flicker_hz),
             flicker_phase=draws.uniform("flicker_phase", (0, 2 * np.pi)),
             lux=draws.log_uniform("lux", config.lux),
+            shadow_softness=draws.uniform("shadow_softness", config.shadow_softness),
         )

@@ -11,9 +11,10 @@ from synth.sampling.action import Action
 from synth.sampling.cameras import CameraSampler
 from synth.sampling.looks import LookSampler
 from synth.sampling.outfits import draw_outfit
+from synth.sampling.place_files import PlaceFiles
 from synth.sampling.placing import clear_of_cameras, place_other
 from synth.sampling.rigs import with_plain_cameras
-from synth.sampling.room import draw_room
+from synth.sampling.room import draw_layout, seats_for
 from synth_core.draws import Draws
 from synth_core.formats.images import list_images
 from synth_motions.body import SHAPE_COMPONENTS
@@ -40,6 +41,7 @@ class SceneSampler:
         self.model = load_body_model(config.body.model)
         textures = config.scene.textures
         self.images = [str(path) for path in list_images(Path(textures).expanduser(), True)] if textures else []
+        self.place_files = PlaceFiles.open(config.scene)
         self._cameras = CameraSampler(config, plugins)
         self.library = library or open_library(config.motion, config.split, config.clip.duration_s)
 
@@ -80,17 +82,22 @@ class SceneSampler:
             actions.append(action)
             others.append(_records(own_draws))
 
-        room, props = draw_room(config.scene, draws["room"], actions, drawn.reach)
+        layout = draw_layout(config.scene, draws["room"], actions, drawn.reach, self.place_files.models)
+        seats = seats_for(actions[:count]) if config.scene.seats else []
         looks = LookSampler(config.scene, draws["looks"], self.images)
+        props = looks.painted_props(layout.props + seats)
         params = {"clip": {"split": split, "index": index}, "body_model": self.model.digest} | _records(draws)
         if count == 0:
             del params["motion"], params["shape"]
         return Scene(
             people=people[:count],
             cameras=drawn.cameras,
-            room=looks.painted_room(room),
-            props=looks.painted_props(props),
-            lighting=looks.lighting(room),
+            room=looks.painted_room(layout.room, layout.outdoors),
+            props=[box for prop in props for box in prop.boxes],
+            meshes=[mesh for prop in props for mesh in prop.meshes],
+            lighting=looks.lighting(layout.room, layout.outdoors),
+            backdrop=looks.backdrop(self.place_files.panoramas) if layout.outdoors else None,
+            floor_gloss=looks.floor_gloss(layout.outdoors),
             t_us=label_times_us(config.clip.frames, config.clip.fps),
             params=params | ({"others": others} if others else {}),
         )

@@ -13,6 +13,7 @@ from support import (
     FISHEYE,
     PERFECT_CAMERA,
     SMALL,
+    STILL_PLACE,
     angle_deg,
     clip_of,
     opencv_pixels,
@@ -87,6 +88,8 @@ def test_warping_by_the_flow_gives_the_gray_frame(index, more):
     clip = clip_of(
         GEOMETRY
         | {"motion.include": "*_run_*", "scene.contrast": 0.4, "scene.shadow": 0, "scene.brightness": 0.8}
+        | STILL_PLACE
+        | {"scene.plain_share": 0, "scene.glossy_share": 0}
         | more,
         index,
     )
@@ -99,7 +102,7 @@ def test_warping_by_the_flow_gives_the_gray_frame(index, more):
 
 @pytest.mark.parametrize("path", ["orbit", "zoom", "static"])
 def test_the_room_s_flow_follows_from_depth_and_cameras(path):
-    clip = clip_of(GEOMETRY | {"camera.path": path, "scene.props": 8}, 3)
+    clip = clip_of(GEOMETRY | STILL_PLACE | {"camera.path": path, "scene.props": 8}, 3)
     y, x = np.nonzero(clip.silhouette[0] == 0)
     points = np.linalg.inv(clip.K[0].astype(float)) @ [x, y, np.ones_like(x)] * clip.depth[0, y, x]
     moved = (

@@ -8,9 +8,10 @@ import scipy.ndimage
 
 import synth
 from synth import Lighting, Outfit, Pattern
+from synth.sampling.props.prop import sphere
 from synth_renderers.filming import check_renderer
 
-from support import DAVIS, SMALL, clip_of, labels_of, radiance_of, scene_of
+from support import DAVIS, SMALL, STILL_PLACE, clip_of, labels_of, radiance_of, scene_of
 
 TINY = SMALL | {"clip.width": 40, "clip.height": 32, "clip.frames": 2, "render.rate_hz": 45, "scene.props": 1}
 
@@ -34,6 +35,8 @@ def test_the_outline_agrees_with_the_silhouette(renderer, lens):
     scene = replace(
         scene,
         people=[replace(scene.people[0], outfit=outfit)],
+        backdrop=None,
+        floor_gloss=0.0,
         room=replace(scene.room, patterns=(black,)),
         lighting=Lighting(ambient=1.0, lamps=scene.lighting.lamps * [1, 1, 1, 0], shadow_depth=0.0),
     )
@@ -59,10 +62,31 @@ def test_a_tiny_clip_looks_like_the_native_one_and_shares_its_labels(renderer, t
     )
 
 
+def test_the_sky_a_screen_and_a_mesh_look_like_the_native_ones(renderer):
+    config = {"scene.people": 0, "scene.outdoor_share": 1, "scene.props": 0, "scene.shadow": 0, "scene.brightness": 1}
+    scene = scene_of(SMALL | config)
+    camera = replace(
+        scene.cameras[0], trajectory=synth.Trajectory.from_matrices(synth.look_at([0, 1.5, 3], [0, 1.5, 0]))
+    )
+    glow = synth.Glow(1.5, picture_s=1, phase_rad=1)
+    screen = synth.Box(
+        (0.5, 1.5, 0), (0.9, 0.9, 0.01), patterns=(Pattern("clutter", contrast=0.5, tile_m=4),), glow=glow
+    )
+    ball = synth.Mesh(sphere(0.4)[0] + [-0.5, 1.5, 0], sphere(0.4)[1], Pattern(albedo=0.8))
+    scene = replace(scene, cameras=[camera], props=[screen], meshes=[ball])
+    own, native = radiance_of(scene, [0.0], renderer), radiance_of(scene, [0.0])
+    assert np.corrcoef(own.ravel(), native.ravel())[0, 1] > 0.95
+    assert np.median(np.abs(own / native - 1)[0, :40]) < 0.1
+
+
 def test_a_still_scene_gives_no_events(renderer):
     assert (
         len(
-            clip_of(TINY | {"renderer": renderer, "camera.path": "static", "motion.speed": 0, "sensor": "ideal"}).events
+            clip_of(
+                TINY
+                | STILL_PLACE
+                | {"renderer": renderer, "camera.path": "static", "motion.speed": 0, "sensor": "ideal"}
+            ).events
         )
         == 0
     )

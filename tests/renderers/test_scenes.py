@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from synth import Lens, SynthError, Trajectory, look_at
 from synth_renderers.frame_rates import frame_times_us
 
-from support import SMALL, clip_of, labels_of, radiance_of, scene_of
+from support import SMALL, STILL_PLACE, clip_of, labels_of, radiance_of, scene_of
 
 PATHS = ["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 T_S = np.linspace(0, 16 / 15, 33)
@@ -99,7 +99,7 @@ def test_edges_and_textures_change_smoothly():
 
 
 def test_flicker_exposure_shadow_and_images_show(tmp_path):
-    still = SMALL | {"camera.path": "static", "motion.speed": 0, "sensor": "ideal"}
+    still = SMALL | STILL_PLACE | {"camera.path": "static", "motion.speed": 0, "sensor": "ideal"}
     assert len(clip_of(still).events) == 0
     flickering = clip_of(still | {"scene.flicker": 0.4}).events
     spectrum = np.abs(np.fft.rfft(np.bincount(flickering["t"] // 1000, 2.0 * flickering["p"] - 1, 200)))

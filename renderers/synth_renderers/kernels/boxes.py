@@ -24,7 +24,7 @@ class BoxViews(NamedTuple):
 
     rectangles: Buffer  # (B * 6 * 3, 3): each face's corner and two edges, whose cross product points to its seen side
     projections: Buffer  # (12, N)
-    order: Buffer  # (N, B) int32: the room, then props from far to near
+    order: Buffer  # (N, B) int32: the room, then the props that may be in view, from far to near
     left: np.float32  # These four bound what the camera sees.
     right: np.float32
     top: np.float32

@@ -36,7 +36,7 @@ class Scratch(NamedTuple):
     touched: Buffer  # (H, W or more) uint8, likewise: set for the first of each pair of pixels that was drawn on
     pairs: Buffer  # those of one row
     sums: Buffer  # (3, W or more): the sums of a row's samples, zero before and after
-    lookups: Buffer  # (5, 8 W or more): a row's `Lookup`s
+    lookups: Buffer  # (5, 8 W or more): a row's `Lookup`s or `Footprint`s
 
 
 def make_scratch(rows: int, columns: int) -> Scratch:
@@ -218,28 +218,31 @@ def _shade_lone_face(
 ) -> None:
     """Most of a row shows one wall or the floor."""
     for x in range(start, end, LANES):
-        uw, vw, w = boxes.face_forms(view, to_float(consecutive(x)), to_float(y))
-        lookup = shading.face_lookup(shot, view, uw, vw, w, f32(1))
-        for channel in range(3):
-            store(lookups, (channel, consecutive(x)), lookup[channel])
+        forms = boxes.face_forms(view, to_float(consecutive(x)), to_float(y))
+        footprint = shading.face_footprint(shot, frame, view, forms, f32(1))
+        for channel in range(len(footprint)):
+            store(lookups, (channel, consecutive(x)), footprint[channel])
     for x in range(start, end, LANES):
-        light = shading.face_radiance(shot, frame, view, *column(lookups, 0, consecutive(x)))
+        xs = consecutive(x)
+        u, v, level = column(lookups, 0, xs)
+        footprint = shading.Footprint(u, v, level, load(lookups, (3, xs)), load(lookups, (4, xs)))
+        light = shading.face_radiance(shot, frame, view, footprint, to_float(xs), broadcast(to_float(y), xs))
         shading.store_radiance(shot, frame, y, consecutive(x), light)
 
 
 @rule
-def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop: Buffer) -> None:
+def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, empty_room: Buffer) -> None:
     columns, start = shot.frames.shape[2], 0
     while start < columns:
         xs, end, face = consecutive(min(start, columns - LANES)), start, 0
-        if len(backdrop):
+        if len(empty_room):
             pinhole_x, pinhole_y, _ = undistort(shot.lens, to_float(xs), broadcast(to_float(y), xs))
-            if not boxes.within(shot.shadows.in_image[frame], pinhole_x, pinhole_y):
-                store(shot.frames, (frame, y, xs), load(backdrop, (y, xs)) * load(shot.gains, frame))
+            if not shading.may_change(shot, frame, pinhole_x, pinhole_y):
+                store(shot.frames, (frame, y, xs), load(empty_room, (y, xs)) * load(shot.gains, frame))
                 start += LANES
                 continue
         if shot.lens.model == PINHOLE:  # Through a lens, a row is no straight line on a wall.
-            last = min(columns, start + LANES) if len(backdrop) else columns
+            last = min(columns, start + LANES) if len(empty_room) else columns
             face, end = boxes.lone_face(shot.boxes, frame, y, start, last)
             end -= (end - start) % LANES
         if end > start:
@@ -252,13 +255,13 @@ def _shade_row(shot: shading.Shot, frame: int, y: int, lookups: Buffer, backdrop
 
 
 @cpu_kernel
-def render_room(shot: shading.Shot, scratch: Scratch, backdrop: Buffer) -> None:
-    """Draw the boxes. `backdrop` (H, W) has them with no shadow, if the camera is still; otherwise it has no rows."""
+def render_room(shot: shading.Shot, scratch: Scratch, empty_room: Buffer) -> None:
+    """Draw the boxes. `empty_room` (H, W) has them with no people, if the camera is still; else it has no rows."""
     frames, rows, _ = shot.frames.shape
     for top in range(0, rows, _BAND_ROWS):  # A band's texels stay in cache from frame to frame.
         for frame in range(frames):
             for y in range(top, min(top + _BAND_ROWS, rows)):
-                _shade_row(shot, frame, y, scratch.lookups, backdrop)
+                _shade_row(shot, frame, y, scratch.lookups, empty_room)
 
 
 @cpu_kernel

@@ -12,12 +12,14 @@ from synth_core.lanes import (
     Float,
     Index,
     Int,
+    Mask,
     any_lane,
     broadcast,
     float_to_bits,
     load,
     load_quad,
     select,
+    sqrt,
     store,
     to_float,
     to_int,
@@ -26,7 +28,7 @@ from synth_renderers.kernels import boxes as box
 from synth_renderers.kernels.lens import Lens, undistort
 from synth_renderers.kernels.mesh import Triangle, hit_triangle, vertex_values
 from synth_renderers.kernels.optics import halves, rough_log2, sample_texture
-from synth_renderers.kernels.vectors import Vector, cross, dot, scaled
+from synth_renderers.kernels.vectors import Quad, Vector, cross, dot, scaled
 
 SAMPLES = 8
 # No two share a row or column, so that even an upright edge passes through eight steps.
@@ -34,19 +36,43 @@ SAMPLE_OFFSETS = np.array([[1, -1, 5, -3, -5, -7, 3, 7], [-3, 3, 1, -5, 5, -1, 7
 SAMPLE_REACH = f32(7 / 16)
 UV_STEPS = 0xFFFF
 CAST_TEXTURE = -1  # counted from the end, after one for each face of a box
+GAIN, WINDOW, WINDOW_U, WINDOW_V = range(4)  # of a box's state
+# A lookup blurs by about two texels, as it interpolates within and between levels. With texels of half a pixel, it is
+# as sharp as the mean over the pixel's area.
+_LEVEL_BIAS = f32(-1)
+_SQUARE_ENOUGH = f32(1.4**2)  # A footprint whose sides' squares differ by less takes one lookup.
+_LONGEST_FOOTPRINT = f32(2.5**2)  # Two lookups cover this many widths, squared. A longer footprint is widened.
 
 
-class Shadows(NamedTuple):
-    """C capsules for each of P people in N frames. Places are on the floor, in metres along its two edges."""
+class Capsules(NamedTuple):
+    """C flat, blurred capsules for each of P people in N frames."""
 
     starts: Buffer  # (N, P, C, 2)
     axes: Buffer  # (N, P, C, 2)
     per_length2: Buffer  # (N, P, C): 1 / length^2
     per_radius2: Buffer  # (N, P, C)
-    on_floor: Buffer  # (N, P, 4): the extent of each person's shadow
-    in_image: Buffer  # (N, 4): the extent of all of them, in the pinhole's pixels
-    floor_size_m: Buffer  # (2,)
-    depth: np.float32
+    opacities: Buffer  # (N, P, C): on the axis
+    extents: Buffer  # (N, P, 4)
+
+
+class Floor(NamedTuple):
+    """What the floor shows of the people."""
+
+    shadows: Capsules  # in metres along the floor's two edges
+    reflections: Capsules  # in the pinhole's pixels
+    reflected_radiances: Buffer  # (P,)
+    in_image: Buffer  # (N, K, 4): extents that hold all of these, in the pinhole's pixels
+    size_m: Buffer  # (2,)
+
+
+class Footprint(NamedTuple):
+    """A pixel in a face's texture: the mean of two lookups, which lie (du, dv) to either side of (u, v)."""
+
+    u: Float
+    v: Float
+    level: Float
+    du: Float
+    dv: Float
 
 
 class Shot(NamedTuple):
@@ -54,7 +80,9 @@ class Shot(NamedTuple):
 
     lens: Lens
     boxes: box.BoxViews
-    shadows: Shadows
+    floor: Floor
+    box_states: Buffer  # (N, boxes, 4), by the box's number: as `Glow.states` gives them
+    glowing_slots: Buffer  # (N, G) int32: where the boxes that glow are, in the order of `boxes`
     texels: Buffer
     textures: Buffer
     vertices: Buffer  # (N or more, 4 V)
@@ -121,45 +149,85 @@ def shade_sample(shot: Shot, lookup: Lookup) -> Vector:
 
 
 @rule
-def _shadow(shadows: Shadows, frame: int, x_m: Float, y_m: Float) -> Float:
-    """The share of the light that reaches a point of the floor."""
-    darkest = broadcast(f32(0), x_m)
-    for person in range(shadows.starts.shape[1]):
-        if not box.within(shadows.on_floor[frame, person], x_m, y_m):
-            continue
-        for capsule in range(shadows.starts.shape[2]):
-            start, axis = shadows.starts[frame, person, capsule], shadows.axes[frame, person, capsule]
-            dx, dy = x_m - start[0], y_m - start[1]
-            along = saturate((dx * axis[0] + dy * axis[1]) * load(shadows.per_length2, (frame, person, capsule)))
+def _opacity(capsules: Capsules, frame: int, person: int, x: Float, y: Float) -> Float:
+    """How much of a point one person's capsules cover."""
+    most = broadcast(f32(0), x)
+    if box.within(capsules.extents[frame, person], x, y):
+        for capsule in range(capsules.starts.shape[2]):
+            index = frame, person, capsule
+            start, axis = capsules.starts[index], capsules.axes[index]
+            dx, dy = x - start[0], y - start[1]
+            along = saturate((dx * axis[0] + dy * axis[1]) * load(capsules.per_length2, index))
             dx, dy = dx - along * axis[0], dy - along * axis[1]
-            darkest = max(darkest, f32(1) - (dx * dx + dy * dy) * load(shadows.per_radius2, (frame, person, capsule)))
-    return f32(1) - shadows.depth * darkest * darkest * (f32(3) - f32(2) * darkest)
+            inside = max(f32(1) - (dx * dx + dy * dy) * load(capsules.per_radius2, index), f32(0))
+            most = max(most, inside * inside * (f32(3) - f32(2) * inside) * load(capsules.opacities, index))
+    return most
 
 
 @rule
-def face_lookup(shot: Shot, view: Buffer, uw: Float, vw: Float, w: Float, footprint_px: Float) -> Vector:
-    """u, v, and the pyramid level at which a texel is as large as the pixel."""
-    face = int(view[box.FACE_NUMBER])
-    z = f32(1) / max(w, f32(1e-4))
-    u, v = uw * z, vw * z
-    columns, rows = to_float(load(shot.textures, (face, 1))), to_float(load(shot.textures, (face, 2)))
-    du_dx, du_dy = (view[0] - u * view[box.W_FORM]) * columns, (view[1] - u * view[box.W_FORM + 1]) * columns
-    dv_dx = (view[box.V_FORM] - v * view[box.W_FORM]) * rows
-    dv_dy = (view[box.V_FORM + 1] - v * view[box.W_FORM + 1]) * rows
-    reach = z * (shot.boxes.aperture * footprint_px)
-    footprint = max(du_dx * du_dx + dv_dx * dv_dx, du_dy * du_dy + dv_dy * dv_dy) * reach * reach
-    return u, v, f32(0.5) * rough_log2(footprint)
-
-
-@rule
-def face_radiance(shot: Shot, frame: int, view: Buffer, u: Float, v: Float, level: Float) -> Float:
-    """A box face's radiance, in any shadow that falls on it."""
-    face = int(view[box.FACE_NUMBER])
-    radiance = sample_texture(shot.texels, shot.textures, face, u, v, level)
-    if face == box.FLOOR and shot.shadows.depth > f32(0):
-        size_m = shot.shadows.floor_size_m
-        radiance *= _shadow(shot.shadows, frame, u * size_m[0], v * size_m[1])
+def _with_people(floor: Floor, frame: int, radiance: Float, at: Footprint, px: Float, py: Float) -> Float:
+    """The floor's radiance, with the people's shadows and reflections."""
+    darkest = broadcast(f32(0), px)
+    for person in range(floor.shadows.starts.shape[1]):
+        darkest = max(darkest, _opacity(floor.shadows, frame, person, at.u * floor.size_m[0], at.v * floor.size_m[1]))
+    radiance *= f32(1) - darkest
+    for person in range(floor.reflections.starts.shape[1]):
+        reflected = broadcast(load(floor.reflected_radiances, person), px)
+        radiance = mix(radiance, reflected, _opacity(floor.reflections, frame, person, px, py))
     return radiance
+
+
+@rule
+def may_change(shot: Shot, frame: int, px: Float, py: Float) -> Mask:
+    """Whether any lane may show a shadow, a reflection or a glow. For a still camera, other boxes' pixels stay."""
+    changes = False
+    for number in range(shot.floor.in_image.shape[1]):
+        changes |= box.within(shot.floor.in_image[frame, number], px, py)
+    for number in range(shot.glowing_slots.shape[1]):
+        changes |= box.within(shot.boxes.extents[frame, shot.glowing_slots[frame, number]], px, py)
+    return changes
+
+
+@rule
+def face_footprint(shot: Shot, frame: int, view: Buffer, forms: Vector, footprint_px: Float) -> Footprint:
+    """Where a pixel lies in a face's texture. `forms` are u w, v w and w."""
+    face = int(view[box.FACE_NUMBER])
+    state = shot.box_states[frame, face // box.FACES]
+    z = f32(1) / max(forms[2], f32(1e-4))
+    u, v = forms[0] * z, forms[1] * z
+    reach = z * (shot.boxes.aperture * state[WINDOW] * footprint_px)
+    du_dx, du_dy = (view[0] - u * view[box.W_FORM]) * reach, (view[1] - u * view[box.W_FORM + 1]) * reach
+    dv_dx = (view[box.V_FORM] - v * view[box.W_FORM]) * reach
+    dv_dy = (view[box.V_FORM + 1] - v * view[box.W_FORM + 1]) * reach
+
+    # The squares of the footprint's sides, in texels.
+    columns, rows = to_float(load(shot.textures, (face, 1))), to_float(load(shot.textures, (face, 2)))
+    across2 = du_dx * du_dx * (columns * columns) + dv_dx * dv_dx * (rows * rows)
+    down2 = du_dy * du_dy * (columns * columns) + dv_dy * dv_dy * (rows * rows)
+    length2 = max(max(across2, down2), f32(1e-12))
+    width2 = max(min(min(across2, down2) * _SQUARE_ENOUGH, length2), length2 * (f32(1) / _LONGEST_FOOTPRINT))
+    # Two lookups of that width, this far along the length, spread as much as the whole footprint does.
+    offset = sqrt((length2 - width2) / (f32(12) * length2))
+    return Footprint(
+        u * state[WINDOW] + state[WINDOW_U],
+        v * state[WINDOW] + state[WINDOW_V],
+        f32(0.5) * rough_log2(width2) + _LEVEL_BIAS,
+        select(across2 > down2, du_dx, du_dy) * offset,
+        select(across2 > down2, dv_dx, dv_dy) * offset,
+    )
+
+
+@rule
+def face_radiance(shot: Shot, frame: int, view: Buffer, at: Footprint, px: Float, py: Float) -> Float:
+    """A box face's radiance at a pixel of the pinhole."""
+    face = int(view[box.FACE_NUMBER])
+    radiance = sample_texture(shot.texels, shot.textures, face, at.u + at.du, at.v + at.dv, at.level)
+    if any_lane(abs(at.du) + abs(at.dv) > f32(0)):
+        other_end = sample_texture(shot.texels, shot.textures, face, at.u - at.du, at.v - at.dv, at.level)
+        radiance = f32(0.5) * (radiance + other_end)
+    if face == box.FLOOR:
+        radiance = _with_people(shot.floor, frame, radiance, at, px, py)
+    return radiance * shot.box_states[frame, face // box.FACES, GAIN]
 
 
 @rule
@@ -169,38 +237,61 @@ def store_radiance(shot: Shot, frame: int, y: int, x: Index, radiance: Float) ->
 
 
 @rule
+def _box_layer(shot: Shot, frame: int, slot: int, px: Float, py: Float, footprint_px: Float) -> Vector:
+    """A box's coverage of a pixel, its radiance and its w. Its faces share the pixel, so they add up."""
+    per_footprint = f32(1) / footprint_px
+    cover = light = w_sum = broadcast(f32(0), px)
+    for face in range(int(shot.boxes.extents[frame, slot, box.FACES_IN_VIEW])):
+        view = shot.boxes.faces[frame, slot, face]
+        share, uw, vw, w = box.meet_face(view, px, py, per_footprint)
+        if any_lane(share > f32(0)):
+            at = face_footprint(shot, frame, view, (uw, vw, w), footprint_px)
+            cover += share
+            light += share * face_radiance(shot, frame, view, at, px, py)
+            w_sum += share * w
+    per_cover = f32(1) / max(cover, f32(1e-12))
+    return min(cover, f32(1)), light * per_cover, w_sum * per_cover
+
+
+@rule
+def _lay_over(pixel: Quad, layer: Vector, cast: Vector) -> Quad:
+    """Lay a prop over a pixel: its radiance, that behind the cast, how much of the cast shows, and its opaque w."""
+    radiance, behind_cast, cast_showing, nearest = pixel
+    cover, light, w = layer
+    cast_cover, _, cast_w_sum = cast
+    cover = select(w > nearest, cover, f32(0))
+    hides_cast = select(w * cast_cover > cast_w_sum, cover, f32(0))
+    return (
+        mix(radiance, light, cover),
+        mix(behind_cast, light, cover - hides_cast),
+        cast_showing * (f32(1) - hides_cast),
+        select(cover > f32(0.999), w, nearest),
+    )
+
+
+@rule
+def _either(mask: Mask, a: Vector, b: Vector) -> Vector:
+    return select(mask, a[0], b[0]), select(mask, a[1], b[1]), select(mask, a[2], b[2])
+
+
+@rule
 def shade_pixel(shot: Shot, frame: int, y: int, x: Index, cast: Vector) -> None:
     """Shade a pixel's boxes, and lay the cast among them. `cast` sums its samples' coverage, radiance and w."""
-    boxes = shot.boxes
     px, py, footprint_px = undistort(shot.lens, to_float(x), broadcast(to_float(y), x))
-    per_footprint = f32(1) / footprint_px
-    cast_cover, cast_light, cast_w_sum = cast
     zero = broadcast(f32(0), px)
-    radiance = behind_cast = nearest = zero
-    cast_showing = zero + f32(1)
-    for slot in range(boxes.extents.shape[1]):
-        extent = boxes.extents[frame, slot]
-        if slot > 0 and not box.within(extent, px, py):
+    pixel, front = (zero, zero, zero + f32(1), zero), (zero, zero, zero)
+    for slot in range(shot.boxes.extents.shape[1]):
+        if slot > 0 and not box.within(shot.boxes.extents[frame, slot], px, py):
             continue
-        # The faces of one box share the pixel, so they add up. Boxes cover one another.
-        cover = light = w_sum = zero
-        for face in range(int(extent[box.FACES_IN_VIEW])):
-            view = boxes.faces[frame, slot, face]
-            share, uw, vw, w = box.meet_face(view, px, py, per_footprint)
-            if any_lane(share > f32(0)):
-                cover += share
-                u, v, level = face_lookup(shot, view, uw, vw, w, footprint_px)
-                light += share * face_radiance(shot, frame, view, u, v, level)
-                w_sum += share * w
-        per_cover = f32(1) / max(cover, f32(1e-12))
+        layer = _box_layer(shot, frame, slot, px, py, footprint_px)
         if slot == 0:
-            radiance = behind_cast = light * per_cover
+            pixel = layer[1], layer[1], pixel[2], pixel[3]
         else:
-            light, w = light * per_cover, w_sum * per_cover
-            cover = select(w > nearest, min(cover, f32(1)), f32(0))
-            nearest = select(cover > f32(0.999), w, nearest)
-            radiance = mix(radiance, light, cover)
-            hides_cast = select(w * cast_cover > cast_w_sum, cover, f32(0))
-            cast_showing *= f32(1) - hides_cast
-            behind_cast = mix(behind_cast, light, cover - hides_cast)
+            # Boxes come in the order of their centres, which can be wrong for the parts of one piece of furniture.
+            # So the nearest so far is held back, to be laid last.
+            is_nearer = layer[2] > front[2]
+            pixel = _lay_over(pixel, _either(is_nearer, front, layer), cast)
+            front = _either(is_nearer, layer, front)
+    radiance, behind_cast, cast_showing, _ = _lay_over(pixel, front, cast)
+    cast_cover, cast_light, _ = cast
     store_radiance(shot, frame, y, x, radiance + cast_showing * (cast_light - cast_cover * behind_cast))
