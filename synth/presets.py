@@ -18,7 +18,7 @@ _STANDARD = {
     "body.model": "synth-open-body-1",
     "body.clothes": "painted",
     "body.plain_share": 0,
-    "motion": {"gestures": 0, "mixed_arms": 0},
+    "motion": {"gestures": 0, "mixed_arms": 0, "grounded": False},
     "render": {"rate_hz": 960, "gray_noise": False},
     "sensor": {"name": "standard"},
 }  # fmt: skip

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from synth_motions.easing import ease
 from synth_motions.motion import Motion
 from synth_motions.rotations import unit, yawed
-from synth_motions.stick_figure import contact_point, floor_height, stick_points
+from synth_motions.stick_figure import contact_point, stick_points
 from synth_motions.travel import on_floor, with_floor_path
 
 CHAIN_FPS = 120.0
@@ -22,14 +22,13 @@ _LIFT_SMOOTHING_FRAMES = 8  # Without it the hips would jolt whenever the other 
 
 
 def piece_of(motion: Motion, start_s: float, end_s: float) -> Motion:
-    """Part of one clean stretch, at `CHAIN_FPS` and with its floor at a height of 0."""
+    """Part of one clean stretch, at `CHAIN_FPS`. Pieces of one chain must share a floor, as levelled motions do."""
     frames = np.arange(int(start_s * motion.fps + 1e-6), int(np.ceil(end_s * motion.fps - 1e-6)) + 1)
     t_s = start_s + np.arange(int((end_s - start_s) * CHAIN_FPS + 1e-6) + 1) / CHAIN_FPS
     quats, hips = (
         make_interp_spline(frames / motion.fps, track[frames], k=min(3, len(frames) - 1))(t_s)
         for track in (motion.quats, motion.hips)
     )
-    hips[:, 1] -= floor_height(motion)
     return _unbroken(unit(quats), hips, motion.from_smpl)
 
 

@@ -31,6 +31,9 @@ class MotionConfig(Settings):
     travel_m: tuple[float, float] | None = Field(
         None, description="play only stretches in which a usual adult's hips get this far from their start"
     )
+    grounded: bool = Field(
+        True, description="level the floor, keep planted feet on it and still, and leave out stairs and ladders"
+    )
     gestures: float | None = Field(
         None,
         ge=0,
@@ -45,11 +48,15 @@ class MotionConfig(Settings):
     )
 
     @property
+    def names_motions(self) -> bool:
+        """Whether these settings name trials, or times in them."""
+        return self.include != ("*",) or self.start_s is not None
+
+    @property
     def picks_motions(self) -> bool:
         """Whether these settings ask for certain trials, times or ways of playing them."""
-        picks_trials = self.include != ("*",) or bool(self.subjects)
-        picks_stretches = self.start_s is not None or self.travel_m is not None
-        return picks_trials or picks_stretches or bounds(self.speed)[1] == 0 or self.in_place or self.chain
+        narrows_choice = self.names_motions or bool(self.subjects) or self.travel_m is not None
+        return narrows_choice or bounds(self.speed)[1] == 0 or self.in_place or self.chain
 
     @field_validator("travel_m", mode="before")
     @classmethod

@@ -43,7 +43,7 @@ def _repetitions(rng: np.random.Generator, t_s: np.ndarray, move_s: tuple[float,
     """(N, 1): goes from 0 to nearly 1 and back, again and again, with short pauses."""
     key_t_s, keys = [-rng.uniform(0, 3)], [np.zeros(1)]
     while key_t_s[-1] <= t_s[-1]:
-        for level, longest_pause_s in ((rng.uniform(0.7, 1), 0.6), (0.0, 0.3)):
+        for level, longest_pause_s in ((rng.uniform(0.8, 1), 0.6), (0.0, 0.3)):
             arrival_s = key_t_s[-1] + rng.uniform(*move_s)
             key_t_s += [arrival_s, arrival_s + rng.uniform(0.01, longest_pause_s)]
             keys += [np.array([level])] * 2
@@ -71,7 +71,7 @@ def _lifted_ankle(rng: np.random.Generator, hip: np.ndarray, planted: np.ndarray
     """The path (N, 3) of a left ankle that is raised or kicked: forwards, sideways or backwards."""
     bearing = np.radians(rng.choice([10, 80, 165], p=[0.45, 0.4, 0.15]) + rng.uniform(-15, 15))
     highest_deg = np.interp(np.cos(bearing), [-1, 0, 1], [45, 55, 85])
-    raised = np.radians(rng.uniform(22, highest_deg))
+    raised = np.radians(rng.uniform(28, highest_deg))
     direction = np.array([np.sin(raised) * np.sin(bearing), -np.cos(raised), np.sin(raised) * np.cos(bearing)])
     is_straight = rng.random() < 0.55
     goal = hip + direction * (rng.uniform(0.97, 0.99) if is_straight else rng.uniform(0.55, 0.9))

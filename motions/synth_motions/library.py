@@ -14,6 +14,7 @@ from synth_core.joints import JOINT
 from synth_core.settings import bounds
 from synth_motions.chaining import CHAIN_FPS, SHORTEST_PIECE_S, Chain, piece_of
 from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.floor import levelled, without_furniture
 from synth_motions.gestures import gesture_motion
 from synth_motions.loading import load_motion
 from synth_motions.mixing import is_upright, with_arms_of, with_gesturing_arm
@@ -58,6 +59,8 @@ class Excerpt:
     start_s: float
     speed: float
     ids: tuple[str, ...] = ()  # every trial that it draws on, starting with `id`
+    grounded: bool = False  # Its floor is level at a height of 0, and the body is to be kept on it.
+    on_treadmill: bool = False  # Planted feet are meant to move.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ids", self.ids or (self.id,))
@@ -107,7 +110,7 @@ class MotionLibrary:
         if not len(self._starts_s(motion, self._longest_s)):
             where = "" if self.config.start_s is None else f" from motion.start_s={self.config.start_s}"
             spans = ", ".join(f"{a:.3f}-{b:.3f}" for a, b in motion.segments[:4] / motion.fps)
-            problem = f"a clip needs {self._longest_s:.3f} s{where}, and it is clean only over {spans} s"
+            problem = f"a clip needs {self._longest_s:.3f} s{where}, and it is clean only over {spans or 0} s"
             return Screening(f"{source.label}: {problem}", too_short=True)
         if self.config.travel_m and not self._speeds_that_travel(motion, 0.0):
             problem = f"no stretch of {self._clip_s:.3g} s travels within motion.travel_m={list(self.config.travel_m)}"
@@ -115,6 +118,12 @@ class MotionLibrary:
         steps = np.diff(motion.segments)[:, 0]
         playable_frames = int((steps + 1)[steps >= self._longest_s * motion.fps - 1e-6].sum())
         return Screening(frames=len(motion.quats), frames_left_out=len(motion.quats) - playable_frames)
+
+    def _on_level_floor(self, motion: Motion) -> Motion:
+        """The trial levelled and cut as `motion.grounded` asks. Trials of a chain need one floor in any case."""
+        if self.config.grounded or self.config.chain:
+            motion = levelled(motion)
+        return without_furniture(motion) if self.config.grounded and not self.config.names_motions else motion
 
     def usable(self, source: Source) -> Motion | None:
         """The motion, unless it is damaged, too short or travels amiss. Either way `screenings` then says why."""
@@ -129,6 +138,8 @@ class MotionLibrary:
         except SynthError as error:
             self.screenings[source.id] = Screening(str(error))
             return None
+        if source.container is not None:  # Built-in motions are made on a level floor.
+            motion = self._on_level_floor(motion)
         self.screenings[source.id] = self._screen(source, motion)
         if self.screenings[source.id].problem:
             return None
@@ -304,7 +315,7 @@ class MotionLibrary:
         draws.note("id", excerpt.id)
         if len(excerpt.ids) > 1:
             draws.note("ids", list(excerpt.ids))
-        return replace(excerpt, motion=motion)
+        return replace(excerpt, motion=motion, grounded=self.config.grounded, on_treadmill=self.config.in_place)
 
 
 def _goal_of(motion: Motion, least_travel_m: float) -> complex:

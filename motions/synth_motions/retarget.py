@@ -11,6 +11,7 @@ from synth_motions.animation import Animation
 from synth_motions.body import Body, BodyModel, Poses, pose_body
 from synth_motions.library import Excerpt
 from synth_motions.motion import Motion
+from synth_motions.planting import on_the_floor
 from synth_motions.rotations import quat_to_matrix, shortest_arc
 from synth_motions.skinning import skin_points
 
@@ -49,8 +50,8 @@ def _sole_vertices(model: BodyModel) -> np.ndarray:
     return np.concatenate(soles)
 
 
-def _floor_height_m(body: Body, motion: Motion) -> float:
-    """One height for the whole trial, so that a jump or a climb stays in the air."""
+def _fixed_floor_height_m(body: Body, motion: Motion) -> float:
+    """One height for the whole trial, which is all that `motion.grounded=false` does to put it on the floor."""
     kept = motion.kept_frames
     frames = kept[np.linspace(0, len(kept) - 1, _FLOOR_PROBES).astype(int)]
     poses = _poses(body, motion, motion.quats[frames], motion.hips[frames])
@@ -78,11 +79,13 @@ def retarget(excerpt: Excerpt, body: Body, clip_s: float, heading_deg: float) ->
 
     path_legs = interpolator(source_t_s, hips_legs)(np.linspace(0, clip_s * excerpt.speed, 9))
     centre_m = (path_legs.min(0) + path_legs.max(0)) / 2 * leg_length(body.joints)
-    centre_m[1] = _floor_height_m(body, motion)
+    centre_m[1] = 0 if excerpt.grounded else _fixed_floor_height_m(body, motion)
+    poses = _poses(body, motion, quats, hips_legs)
+    if excerpt.grounded:
+        poses = on_the_floor(body, poses, motion.fps, pins_feet=excerpt.speed > 0 and not excerpt.on_treadmill)
     if excerpt.speed > 0:
-        t_s = source_t_s / excerpt.speed
+        animation = Animation.from_poses(source_t_s / excerpt.speed, poses)
     else:
-        t_s = np.zeros(1)
-        quats, hips_legs = interpolator(source_t_s, quats)(t_s), path_legs[:1]
-    animation = Animation.from_poses(t_s, _poses(body, motion, quats, hips_legs))
+        held_t_s = np.zeros(1)
+        animation = Animation.from_poses(held_t_s, Animation.from_poses(source_t_s, poses).poses(body, held_t_s))
     return animation.moved(-Rotation.from_euler("y", heading_deg, degrees=True).apply(centre_m), heading_deg)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from synth_core.joints import JOINT
-from synth_motions.motion import Motion
 from synth_motions.rotations import quat_to_matrix
 
 HALF_HIP_WIDTH = 0.12
@@ -19,8 +18,7 @@ SHOULDER_HEIGHT = 0.57
 ARM_BONE_LENGTH = 0.3
 
 _CONTACT_SOFTNESS = 0.02  # Points within about this height of the lowest share the weight.
-_FLOOR_PROBES = 200
-_DEEPEST_SINK = 0.025
+WRIST_POINTS = [6, 12]  # among `stick_points`
 
 
 def stick_points(quats: np.ndarray) -> np.ndarray:
@@ -57,11 +55,3 @@ def contact_point(quats: np.ndarray) -> np.ndarray:
     points = stick_points(quats)
     support = softmax(-points[..., 1] / _CONTACT_SOFTNESS, axis=1)
     return (support[..., None] * points).sum(1)
-
-
-def floor_height(motion: Motion) -> float:
-    """One height for a whole trial: what its lowest point is below for a fifth of the time, but never far below."""
-    kept = motion.kept_frames
-    frames = kept[np.linspace(0, len(kept) - 1, _FLOOR_PROBES).astype(int)]
-    lowest = motion.hips[frames, 1] + stick_points(motion.quats[frames])[..., 1].min(1)
-    return float(min(np.percentile(lowest, 20), np.percentile(lowest, 1) + _DEEPEST_SINK))

@@ -39,6 +39,11 @@ class Seat:
     """Its rotation about +y. At 0 the sitter faces +z."""
 
 
+def centre_of_mass(joints: np.ndarray) -> np.ndarray:
+    """Roughly the centre of mass (N, 3) of a body with these joints (N, 24, 3)."""
+    return np.array(list(_MASS_SHARES.values())) @ joints[:, [JOINT[name] for name in _MASS_SHARES]]
+
+
 def _forwards(joints: np.ndarray) -> np.ndarray:
     """The level direction (N, 3) that the hips face."""
     leftwards = joints[:, HIPS[0]] - joints[:, HIPS[1]]
@@ -47,8 +52,7 @@ def _forwards(joints: np.ndarray) -> np.ndarray:
 
 def _is_seated(joints: np.ndarray) -> np.ndarray:
     """(N,): whether the pose, in leg lengths, is a sitting one that would topple backwards without a seat."""
-    centre_of_mass = sum(share * joints[:, JOINT[name]] for name, share in _MASS_SHARES.items())
-    ankles_ahead = ((joints[:, ANKLES] - centre_of_mass[:, None]) * _forwards(joints)[:, None]).sum(-1)
+    ankles_ahead = ((joints[:, ANKLES] - centre_of_mass(joints)[:, None]) * _forwards(joints)[:, None]).sum(-1)
     thigh_slopes = np.abs(unit(limb_vectors(joints)[:, :2])[..., 1])
     return (
         (ankles_ahead.min(1) > _LEAST_OVERHANG)

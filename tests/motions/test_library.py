@@ -44,9 +44,9 @@ def test_every_procedural_action_moves_and_meets_the_floor():
 
 def test_mirroring_and_speed():
     def joints(t_s, **more):
-        config = {"motion.include": "procedural_kick_*", "motion.start_s": 1.0, "body.shape_sigma": 0} | {
-            f"motion.{k}": v for k, v in more.items()
-        }
+        config = {"motion.include": "procedural_kick_*", "motion.start_s": 1.0, "body.shape_sigma": 0}
+        # The corrections of the feet depend on how much of the trial a clip plays.
+        config |= {"motion.grounded": False} | {f"motion.{k}": v for k, v in more.items()}
         points = scene_of(config).people[0].poses(np.array(t_s)).joints
         return np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)
 

@@ -13,6 +13,7 @@ from synth_core.joints import HIPS, JOINT, leg_length
 from synth_motions.body_files import load_body_model
 from synth_motions.chaining import CHAIN_FPS, Chain, piece_of
 from synth_motions.config import MotionConfig, SplitConfig
+from synth_motions.floor import levelled
 from synth_motions.library import open_library
 from synth_motions.procedural import procedural_motion
 from synth_motions.rotations import quat_to_matrix, yawed
@@ -50,8 +51,8 @@ def test_a_seam_has_no_pop_whatever_the_place_heading_and_floor(actions):
     elsewhere = replace(after, quats=-yawed(after.quats, np.pi / 2), hips=turned_hips + [5, 0.7, -3])
     chains = []
     for follower in after, elsewhere:
-        chain = Chain(piece_of(before, 0, 4))
-        chain.extend(piece_of(follower, 0, 4))
+        chain = Chain(piece_of(levelled(before), 0, 4))
+        chain.extend(piece_of(levelled(follower), 0, 4))
         chains.append(chain.motion())
     np.testing.assert_allclose(joints_of(chains[1]), joints_of(chains[0]), atol=1e-4)
     assert ((chains[1].quats[1:] * chains[1].quats[:-1]).sum(-1) > 0.99).all()
