@@ -161,7 +161,7 @@ def _reach(rng: np.random.Generator) -> list[_Gesture]:
 
 def _touch(rng: np.random.Generator) -> list[_Gesture]:
     """A hand to the head, the face, the chest or the hip."""
-    places = (
+    places: tuple[tuple[list[float], ...], ...] = (  # the corners of a box for the wrist, and the elbow's way
         ([0.2, 0.85, -0.03], [0.32, 1.0, 0.15], [1, 0, 0.2]),
         ([0.05, 0.56, 0.27], [0.18, 0.72, 0.35], [0.4, -1, 0.2]),
         ([0.0, 0.3, 0.27], [0.14, 0.5, 0.35], [1, -1, 0]),

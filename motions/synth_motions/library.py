@@ -354,7 +354,7 @@ def report_screenings(screenings: dict[str, Screening]) -> None:
     frames, left_out = (sum(getattr(s, name) for s in screenings.values()) for name in ("frames", "frames_left_out"))
     log.info(
         "Of %d motions read, left out: %d bad, %d with no clean stretch as long as a clip, "
-        "and %.1f%% of the others' frames (dropouts, flips and the scraps between them).",
+        "and %.1f%% of the others' frames (dropouts, flips, climbs onto furniture, and the scraps between them).",
         len(screenings), len(damaged), sum(s.too_short for s in screenings.values()), 100 * left_out / max(frames, 1),
     )  # fmt: skip
     if wrong_travel := sum(screening.wrong_travel for screening in screenings.values()):
