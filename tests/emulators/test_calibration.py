@@ -36,6 +36,8 @@ def test_known_settings_are_recovered_on_every_seed_and_generate_takes_them(tmp_
         "sensor.noise_spread_decades": 0.2,
         "sensor.hot_hz": 100,
         "sensor.cutoff_lux": 0,
+        "body.clothes": "painted",
+        "body.plain_share": 0,
         "clip.outputs": ["gray", "events"],
     }
     config |= PERFECT_CAMERA | {f"sensor.{key}": value for key, value in SENSOR.items()}
