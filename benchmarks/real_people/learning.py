@@ -40,7 +40,8 @@ def draw_batch(part: Part, examples: Examples, random: np.random.Generator) -> E
     picked = random.integers(len(examples["crop"]), size=_BATCH)
     shifts = random.uniform(-_MOST_SHIFT, _MOST_SHIFT, (_BATCH, 2))
     scales = np.exp(random.uniform(-_MOST_LOG_SCALE, _MOST_LOG_SCALE, _BATCH))
-    batch = {name: examples[name][picked] for name in ("joints", "in_view", "directions") if name in examples}
+    labels = [name for name in ("joints", "in_view", "directions") if name in examples]
+    batch: Examples = {name: examples[name][picked] for name in labels}
     batch["image"] = np.stack(list(map(network_input, examples["crop"][picked], shifts, scales)))
     batch["joints"] = ((batch["joints"] - shifts[:, None]) / scales[:, None, None]).astype(np.float32)
     batch["in_view"] &= (np.abs(batch["joints"]) < 1).all(axis=2)

@@ -21,7 +21,7 @@ _UTD_FOCAL_PX, _UTD_CENTRE_PX = 285.63, (160, 120)
 def _read_surfaces(labels: Path) -> list[Example]:
     rows = sorted(csv.DictReader(labels.read_text().splitlines()), key=lambda row: row["image"])
     recordings, sequences = np.unique([Path(row["image"]).parent.name for row in rows], return_inverse=True)
-    in_view = np.ones(len(poses.DHP19_JOINTS), bool)
+    in_view: np.ndarray = np.ones(len(poses.DHP19_JOINTS), bool)
     examples = []
     for row, sequence in zip(rows, sequences):
         surface = np.asarray(Image.open(labels.parent / row["image"]).convert("L"))
@@ -35,7 +35,7 @@ def _read_masks(path: Path) -> list[Example]:
         masks, joints3d = file["masks"], file["joints"]
     joints_px = _UTD_FOCAL_PX * joints3d[..., :2] / joints3d[..., 2:] + _UTD_CENTRE_PX
     directions = poses.limb_directions(joints3d)
-    in_view = np.ones(len(poses.UTD_JOINTS), bool)
+    in_view: np.ndarray = np.ones(len(poses.UTD_JOINTS), bool)
     return [
         mask_example(masks[clip, frame], joints_px[clip, frame], directions[clip, frame], in_view, clip)
         for clip, frame in np.ndindex(masks.shape[:2])

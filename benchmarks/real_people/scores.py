@@ -83,5 +83,5 @@ def paired_interval(differences: list[np.ndarray], in_blocks: bool) -> tuple[flo
     for group in differences:
         starts = random.integers(len(group), size=(_RESAMPLINGS, max(1, len(group) // block), 1))
         resampled_means.append(group[(starts + np.arange(block)) % len(group)].mean(axis=(1, 2)))
-    low, high = np.percentile(np.mean(resampled_means, axis=0), [2.5, 97.5])
-    return float(np.mean([group.mean() for group in differences])), float(low), float(high)
+    ends: np.ndarray = np.percentile(np.mean(resampled_means, axis=0), [2.5, 97.5])
+    return float(np.mean([group.mean() for group in differences])), float(ends[0]), float(ends[1])

@@ -73,7 +73,8 @@ def measure(part: Part, folder: Path, recipe: Recipe, real: Examples, seed: int)
     for split, clip_count in (("test", test_clips), ("train", recipe.clips)):
         if not (path := folder / f"{split}.npz").exists():
             with _stage(path) as unfinished:
-                np.savez(unfinished, **stacked(synthetic.make_examples(part, recipe.keys, split, clip_count)))
+                arrays: dict[str, Any] = stacked(synthetic.make_examples(part, recipe.keys, split, clip_count))
+                np.savez(unfinished, **arrays)
 
     if not (path := folder / f"network-{seed}.pt").exists():
         with _stage(path) as unfinished:
