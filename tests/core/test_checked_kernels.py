@@ -12,8 +12,20 @@ import synth
 SIZES = [(17, 19), (33, 16), (16, 31), (47, 21)]
 SCENES = [
     {"camera.path": "orbit", "camera.speed": 3, "camera.distortion": -0.08, "scene.occluders": 2},
-    {"camera.path": "handheld", "camera.distortion": 0.1, "camera.fill": 1, "scene.props": 12},
-    {"camera.path": "static", "scene.occluders": 1},
+    {
+        "camera.path": "handheld",
+        "camera.distortion": 0.1,
+        "camera.fill": 1,
+        "scene.props": 12,
+        "scene.moving_share": 0.4,
+    },
+    {
+        "camera.path": "static",
+        "scene.occluders": 1,
+        "scene.props": 9,
+        "scene.screen_share": 0.5,
+        "scene.glossy_share": 1,
+    },
     {"camera.path": "waist", "scene.occluders": 3},
 ]
 TINY_KERNEL = """

@@ -1,14 +1,17 @@
 """Run as a script, since the CUDA simulator has to be chosen before Numba is imported."""
 
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import numba
 import numpy as np
 import torch
 
+from synth import Box, Glow, Mesh, Pattern, Trajectory
 from synth.config import make_config
 from synth.pipeline import make_clip
+from synth.sampling.props.prop import sphere
 from synth.sampling.scenes import SceneSampler
 from synth_core import cuda_backend
 from synth_core.backend import CPU, to_numpy
@@ -40,6 +43,18 @@ NO_IMAGES = {"clip.outputs": [], "clip.depth": False, "clip.parts": False}
 TINY = {"clip.width": 24, "clip.height": 20, "clip.frames": 2, "render.rate_hz": 15}
 
 
+def with_lively_place(scene):
+    """A glossy floor, and a screen and a tumbling mesh in the upper corners of the view."""
+    views = scene.cameras[0].views(np.zeros(1))
+    pixels = np.array([[0.15, 0.2], [0.85, 0.2]]) * [views.width, views.height]
+    left, right = views.positions[0] + 1.5 * views.lens.to_rays(pixels) @ views.T_camera_world[0, :3, :3]
+    glow = Glow(flicker_depth=0.5, flicker_hz=3, picture_s=0.05, pan_per_s=0.5)
+    screen = Box(left, (0.2, 0.2, 0.2), patterns=(Pattern("clutter", contrast=0.6),), glow=glow)
+    tumbling = Trajectory(np.array([0.0, 1.0]), np.array([right, right + 0.2]), np.eye(4)[[3, 0]])
+    ball = Mesh(*sphere(0.12, sides=6), trajectory=tumbling)
+    return replace(scene, props=[*scene.props, screen], meshes=[ball], floor_gloss=0.5)
+
+
 def clip_on(backend, config):
     config = make_config(config)
     sampler = SceneSampler(config)
@@ -55,7 +70,7 @@ def clip_on(backend, config):
         sampler.model = type(model)(
             "coarse", model.template[kept], model.shape_directions[kept], bends, regressor.T, model.weights[kept], faces
         )
-    return make_clip(sampler.config, sampler.sample("train", 1), backend)
+    return make_clip(sampler.config, with_lively_place(sampler.sample("train", 1)), backend)
 
 
 def emulated(backend, size):

@@ -31,6 +31,7 @@ def draw_prop(config: SceneConfig, rng: Rng, outdoors: bool, models: Sequence[Sh
     if rng.random() < config.flickering_share:
         return lively.flickering_lamp(rng)
     if models and rng.random() < config.model_share:
-        return Prop(meshes=[Mesh(*models[rng.integers(len(models))], UNPAINTED)])
+        vertices, faces = models[int(rng.integers(len(models)))]
+        return Prop(meshes=[Mesh(vertices, faces, UNPAINTED)])
     kinds = (_OUTDOORS if outdoors else _INDOORS) if config.furniture else _PLAIN_BOXES
     return kinds[rng.integers(len(kinds))](rng)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 from natsort import natsorted
 
-from synth.sampling.props.prop import Shape
+from synth.sampling.props.prop import Shape, joined
 from synth_core.errors import SynthError
 
 MODEL_SUFFIXES = (".obj", ".gltf", ".glb")
@@ -62,8 +62,8 @@ def _read_triangles(path: Path) -> Shape:
     count = sum(len(part.faces) for _, part in parts)
     if not 0 < count <= MOST_MODEL_FACES:
         raise SynthError(f"{path} has {count:,} triangles, and a model needs from 1 to {MOST_MODEL_FACES:,}.")
-    bare = [trimesh.Trimesh(part.vertices, part.faces, process=False).apply_transform(T) for T, part in parts]
-    whole = trimesh.util.concatenate(bare)
+    placed = [trimesh.Trimesh(part.vertices, part.faces, process=False).apply_transform(T) for T, part in parts]
+    whole = trimesh.Trimesh(*joined([(part.vertices, part.faces) for part in placed]), process=False)
     if not np.isfinite(whole.triangles).all() or whole.area == 0:
         raise SynthError(f"{path} has vertices that are not finite, or no surface.")
     whole.merge_vertices()

@@ -61,7 +61,7 @@ _BOX_SIDES = np.array([[-1, 0, -1], [-1, 0, 1], [1, 0, -1], [1, 0, 1]]) / 2
 
 
 def block(
-    size_m: tuple[float, float, float],
+    size_m: Sequence[float] | np.ndarray,
     x_m: float = 0.0,
     bottom_m: float = 0.0,
     z_m: float = 0.0,
