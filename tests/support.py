@@ -29,6 +29,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the real data in
 SMALL = {"clip.width": 64, "clip.height": 64, "clip.frames": 4, "workers": 1, "device": "cpu"}
 PERFECT_CAMERA = {"camera.blur_px": 0, "camera.pupil_mm": 0, "camera.vignetting": 0, "render.gray_noise": False}
 STILL_PLACE = {"scene.moving_share": 0, "scene.screen_share": 0, "scene.flickering_share": 0}
+BUSY_ROOM = {"scene.plain_share": 0, "scene.outdoor_share": 0}
 DAVIS = {
     "clip.width": 346,
     "clip.height": 260,

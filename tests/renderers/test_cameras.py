@@ -14,6 +14,7 @@ from synth_core.joints import JOINT
 from synth_renderers.scene_checks import check_scene
 
 from support import (
+    BUSY_ROOM,
     DAVIS,
     FISHEYE,
     SMALL,
@@ -172,7 +173,12 @@ def test_two_cameras_share_no_events_even_at_one_place():
 
 
 def test_disparity_warps_one_view_onto_the_other():
-    config = {"camera.rig": "stereo", "camera.baseline_m": 0.3, "clip.outputs": ["gray", "depth"], "clip.frames": 2}
+    config = BUSY_ROOM | {
+        "camera.rig": "stereo",
+        "camera.baseline_m": 0.3,
+        "clip.outputs": ["gray", "depth"],
+        "clip.frames": 2,
+    }
     left, right = (clip_of(config | {"scene.contrast": 0.5}, 1, view) for view in (0, 1))
     shift = synth.disparity(left, right)[1]
     warped, unwarped = warp_errors(left.gray[1], right.gray[1], np.dstack([-shift, 0 * shift]))

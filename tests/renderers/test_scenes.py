@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from synth import Lens, SynthError, Trajectory, look_at
 from synth_renderers.frame_rates import frame_times_us
 
-from support import SMALL, STILL_PLACE, clip_of, labels_of, radiance_of, scene_of
+from support import BUSY_ROOM, SMALL, STILL_PLACE, clip_of, labels_of, radiance_of, scene_of
 
 PATHS = ["static", "orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 T_S = np.linspace(0, 16 / 15, 33)
@@ -104,7 +104,7 @@ def test_flicker_exposure_shadow_and_images_show(tmp_path):
     flickering = clip_of(still | {"scene.flicker": 0.4}).events
     spectrum = np.abs(np.fft.rfft(np.bincount(flickering["t"] // 1000, 2.0 * flickering["p"] - 1, 200)))
     assert spectrum.argmax() * 5 == 100
-    moving = SMALL | {"camera.path": "orbit", "camera.speed": 4, "clip.outputs": ["gray"]}
+    moving = SMALL | BUSY_ROOM | {"camera.path": "orbit", "camera.speed": 4, "clip.outputs": ["gray"]}
     sharp, blurred = (
         np.abs(np.diff(clip_of(moving | {"render.exposure_ms": ms}).gray.astype(float))).mean() for ms in (0, 60)
     )
