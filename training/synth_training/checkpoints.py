@@ -34,7 +34,7 @@ def save_tensors(path: Path, saved: dict[str, Any]) -> None:
     contents = io.BytesIO()
     torch.save(saved, contents)
     with written_atomically(path) as partial:
-        partial.write_bytes(contents.getbuffer())
+        partial.write_bytes(contents.getvalue())  # Python 3.12.1 crashes if a traceback holds a `getbuffer`.
 
 
 def save_model(folder: Path, model: Model, train_settings: dict[str, Any], step: int) -> None:
