@@ -20,6 +20,31 @@ class Probed(NamedTuple):
     instances: np.ndarray
 
 
+def _exits(inside: np.ndarray, outside: np.ndarray, far_corner: np.ndarray) -> np.ndarray:
+    """Where each line from a pixel (E, 2) inside the image to one outside it leaves the image."""
+    steps = outside - inside
+    shares = np.divide(outside.clip(-0.5, far_corner) - inside, steps, out=np.ones_like(steps), where=steps != 0)
+    return inside + shares.min(1, keepdims=True) * steps
+
+
+def _boxes_in_view(vertices: np.ndarray, faces: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The boxes (F, 4) of one surface, from its vertices' x, y and w (F, V, 4)."""
+    x, y, w = (np.ascontiguousarray(vertices[..., channel]) for channel in range(3))
+    in_front = (w > 0) & (w < 1 / NEAR_M)
+    in_view = in_front & (x > -0.5) & (x < width - 0.5) & (y > -0.5) & (y < height - 0.5)
+    lows = np.column_stack([values.min(1, where=in_view, initial=np.inf) for values in (x, y)])
+    highs = np.column_stack([values.max(1, where=in_view, initial=-np.inf) for values in (x, y)])
+    # Of someone who is cut off, the box goes on to where the edges of their triangles leave the image.
+    for frame in np.flatnonzero(in_view.any(1) & ~in_view.all(1)):
+        starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+        leaving = in_view[frame, starts] & (in_front[frame] & ~in_view[frame])[ends]
+        pixels = vertices[frame, :, :2]
+        exits = _exits(pixels[starts[leaving]], pixels[ends[leaving]], np.array([width, height], np.float32) - 0.5)
+        lows[frame] = np.minimum(lows[frame], exits.min(0, initial=np.inf))
+        highs[frame] = np.maximum(highs[frame], exits.max(0, initial=-np.inf))
+    return np.where(in_view.any(1, keepdims=True), np.hstack([lows, highs]), np.nan)
+
+
 class Labels:
     """What is at the centre of each pixel, at some moments. Images are worked out when first asked for."""
 
@@ -88,17 +113,11 @@ class Labels:
     def person_boxes(self) -> np.ndarray:
         """(P, F, 4): left, top, right and bottom of each person's surface that is in view, hidden or not; else NaN."""
         frames, height, width = self._shape
-        x, y, w, _ = np.moveaxis(to_numpy(self._geometry.vertices)[:frames].reshape(frames, -1, 4), -1, 0)
-        first_vertices = self._stage.cast.first_vertices[: len(self.poses.people) + 1]
-        boxes = np.full((len(self.poses.people), frames, 4), np.nan, np.float32)
-        for box, first, last in zip(boxes, first_vertices, first_vertices[1:]):
-            xs, ys, ws = (np.ascontiguousarray(values[:, first:last]) for values in (x, y, w))
-            in_view = (
-                (xs > -0.5) & (xs < width - 0.5) & (ys > -0.5) & (ys < height - 0.5) & (ws > 0) & (ws < 1 / NEAR_M)
-            )
-            lows = [values.min(1, where=in_view, initial=np.inf) for values in (xs, ys)]
-            highs = [values.max(1, where=in_view, initial=-np.inf) for values in (xs, ys)]
-            box[in_view.any(1)] = np.column_stack([*lows, *highs])[in_view.any(1)]
+        cast, vertices = self._stage.cast, to_numpy(self._geometry.vertices)[:frames].reshape(frames, -1, 4)
+        boxes = np.empty((len(self.poses.people), frames, 4), np.float32)
+        for person, box in enumerate(boxes):
+            first, last = cast.first_vertices[person : person + 2]
+            box[:] = _boxes_in_view(vertices[:, first:last], cast.surfaces[person].faces, width, height)
         return boxes
 
     def flow(self, pairs: np.ndarray) -> tuple[Buffer, Buffer]:

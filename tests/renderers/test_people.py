@@ -115,6 +115,19 @@ def test_keypoints_are_seen_hidden_or_out_of_view_and_the_box_fits():
     assert points.box[0, 3] == pytest.approx(y.max(), abs=2) and points.box[0, 0] < 1
 
 
+@pytest.mark.parametrize("index", range(4))
+def test_the_box_of_a_close_up_holds_its_whole_silhouette(index):
+    clip = clip_of({"camera.fill": 3, "camera.fov_deg": 40, "clip.frames": 2, "clip.outputs": ["silhouette"]}, index)
+    y, x = np.nonzero(clip.silhouette[0])
+    left, top, right, bottom = clip.person_box[0]
+    assert (
+        -0.501 < left <= x.min()
+        and -0.501 < top <= y.min()
+        and x.max() <= right < 255.501
+        and y.max() <= bottom < 255.501
+    )
+
+
 def test_joints_come_at_their_own_rate_with_no_images():
     config = {"clip.outputs": [], "clip.width": 1280, "clip.height": 720, "camera.path": "zoom", "scene.people": 2}
     dense = clip_of(config | {"clip.frames": 11, "clip.fps": 10, "clip.joint_rate_hz": 10_000})

@@ -20,7 +20,7 @@ SPLITS = {"train": "train", "val": "test"}
 @pytest.fixture(scope="module")
 def pairs(tmp_path_factory):
     """Two people before a stereo pair, so near that they are cut off."""
-    scene = {"scene.people": 2, "camera.rig": "stereo", "camera.fill": 1.3}
+    scene = {"scene.people": 2, "camera.rig": "stereo", "camera.fill": 1.7}
     config = SMALL | scene | {"n": 2, "n_test": 1, "clip.width": WIDTH, "clip.height": HEIGHT}
     return synth.generate(config, tmp_path_factory.mktemp("pairs"))
 
