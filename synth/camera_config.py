@@ -18,7 +18,8 @@ MOST_CAMERAS = 64
 TRACKING_PATHS = ("follow", "waist")
 _WIDEST_RIG_M = 20
 _MOVING_PATHS = tuple(name for name in get_args(PathName) if name != "static")
-_HALF_STILL = ("static",) * len(_MOVING_PATHS) + _MOVING_PATHS  # Most real event cameras stand on a tripod.
+# Most real event cameras stand on a tripod.
+_HALF_STILL: tuple[Any, ...] = ("static",) * len(_MOVING_PATHS) + _MOVING_PATHS
 
 
 class OtherCamera(Settings):

@@ -6,7 +6,7 @@ import pytest
 import synth
 from synth_emulators.calibration import estimate, read_start
 
-from support import PERFECT_CAMERA, SHARED, SMALL, as_flags, needs_shared
+from support import BUSY_ROOM, PERFECT_CAMERA, SHARED, SMALL, STILL_PLACE, as_flags, needs_shared
 
 SENSOR = {
     "threshold_on": 0.18,
@@ -36,11 +36,12 @@ def test_known_settings_are_recovered_on_every_seed_and_generate_takes_them(tmp_
         "sensor.noise_spread_decades": 0.2,
         "sensor.hot_hz": 100,
         "sensor.cutoff_lux": 0,
+        "body.model": "synth-open-body-1",
         "body.clothes": "painted",
         "body.plain_share": 0,
         "clip.outputs": ["gray", "events"],
     }
-    config |= PERFECT_CAMERA | {f"sensor.{key}": value for key, value in SENSOR.items()}
+    config |= PERFECT_CAMERA | STILL_PLACE | BUSY_ROOM | {f"sensor.{key}": value for key, value in SENSOR.items()}
     errors = {key: [] for key in SENSOR}
     for seed in range(6):
         path = synth.open(synth.generate(config | {"seed": seed}, tmp_path / f"data{seed}")).path(0)

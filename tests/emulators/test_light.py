@@ -8,7 +8,7 @@ from synth.config import make_config
 from synth.dataset.disk_space import clip_bytes
 from synth.pipeline import check_can_record
 
-from support import SMALL, clip_of
+from support import BUSY_ROOM, SMALL, clip_of
 
 STILL = SMALL | {"camera.path": "static", "motion.speed": 0, "scene.people": 0, "sensor": "davis346"}
 
@@ -24,7 +24,7 @@ def test_a_dark_room_raises_the_noise():
 
 
 def test_a_dark_room_slows_the_pixel():
-    config = SMALL | {"camera.path": "orbit", "camera.speed": 4, "sensor": "davis346", "sensor.shot_hz": 0}
+    config = SMALL | BUSY_ROOM | {"camera.path": "orbit", "camera.speed": 4, "sensor": "davis346", "sensor.shot_hz": 0}
     dark, lit = (len(clip_of(config | {"scene.lux": lux}).events) for lux in (3, 300))
     assert dark < 0.8 * lit
     assert [sensor_at(lux, {})["cutoff_hz"] for lux in (0.1, 30, 300, 9000)] == pytest.approx([10, 100, 1000, 1000])

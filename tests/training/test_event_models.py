@@ -98,7 +98,17 @@ def test_the_body_layer_is_smplx_in_the_camera_s_frame(smpl_file, tmp_path):
 
 @pytest.mark.parametrize("mirror_seed", [0, 2])
 def test_the_true_mesh_is_coherent_with_the_true_flow_and_not_with_its_opposite(mirror_seed):
-    clip = clip_of(MOVING | {"clip.width": 320, "clip.height": 200, "clip.fps": 3, "camera.distortion": 0.1})
+    clip = clip_of(
+        MOVING
+        | {
+            "clip.width": 320,
+            "clip.height": 200,
+            "clip.fps": 3,
+            "camera.distortion": 0.1,
+            "camera.front_share": 0,
+            "body.clothes": "painted",
+        }
+    )
     task = new_model("eventhpe", side_px=256)
     batch = batch_of(task, [clip], mirror_seed)
     pose = Pose(batch["betas"], batch["rotations"], batch["pelvis"])
