@@ -42,7 +42,7 @@ def test_a_newer_format_is_refused(copy):
         synth.open(copy)
 
 
-@pytest.mark.parametrize(("version", "view", "test_clips"), [(1, 0, 1), (2, 1, 0)])
+@pytest.mark.parametrize(("version", "view", "test_clips"), [(1, 0, 1), (2, 1, 0), ("2-dressed", 0, 0)])
 def test_every_format_still_opens_whole(cli, version, view, test_clips):
     folder = ROOT / "tests" / "data" / f"dataset-v{version}"
     clips = synth.open(folder, view=view)
