@@ -14,7 +14,14 @@ from synth_emulators.light import sensor_in_light
 log = logging.getLogger("synth")
 
 # Compressed, on default clips.
-_BYTES_PER_PIXEL = {"gray": 0.75, "silhouette": 0.02, "flow": 1.15, "depth": 1.8, "parts": 0.03, "bare_silhouette": 0.02}
+_BYTES_PER_PIXEL = {
+    "gray": 0.75,
+    "silhouette": 0.02,
+    "flow": 1.15,
+    "depth": 1.8,
+    "parts": 0.03,
+    "bare_silhouette": 0.02,
+}
 _BYTES_PER_CLIP, _BYTES_PER_FRAME, _BYTES_PER_EVENT = 20_000, 1600, 3.0
 _SIGNAL_HZ = 3.5  # of a pixel
 _LEAST_SHARE = 0.25  # Bare rooms and still cameras come to this much of the estimate.
