@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synth_core.backend import Buffer, to_numpy
-from synth_renderers.kernels import cpu
+from synth_renderers.kernels import cpu_labels
 from synth_renderers.kernels.labels import Flow, Geometry, Hits, Probes
 from synth_renderers.kernels.optics import NEAR_M
 from synth_renderers.stage import Stage, frames_last, run_kernels
@@ -72,7 +72,9 @@ class Labels:
     @functools.cached_property
     def _images(self) -> Hits:
         hits = self._blank_hits(self._shape)
-        run_kernels(self._backend, hits, cpu.label, draw_centres=self._triangles, label=int(np.prod(self._shape)))
+        run_kernels(
+            self._backend, hits, cpu_labels.label, draw_centres=self._triangles, label=int(np.prod(self._shape))
+        )
         return hits
 
     def _where_lit(self, images: Buffer) -> Buffer:
@@ -106,7 +108,7 @@ class Labels:
             index, hits = tuple(map(self._backend.put, places)), self._images
             return Probed(1 / to_numpy(hits.w[index]), to_numpy(hits.parts[index]), to_numpy(hits.instances[index]))
         job = Probes(self._blank_hits((frames, 1, count)), self._backend.put(pixels.astype(np.int32)))
-        run_kernels(self._backend, job, cpu.probe, draw_probes=self._triangles, label_probes=frames * count)
+        run_kernels(self._backend, job, cpu_labels.probe, draw_probes=self._triangles, label_probes=frames * count)
         w, parts, instances = (to_numpy(values)[:, 0] for values in (job.hits.w, job.hits.parts, job.hits.instances))
         return Probed(1 / w, parts, instances)
 
@@ -138,7 +140,7 @@ class Labels:
             flow=backend.empty((count, rows * columns, 2), np.float32),
         )
         triangles = count * self._stage.corners.shape[1]
-        run_kernels(backend, job, cpu.flow, follow=count * rows * columns, hide_behind_faces=triangles)
+        run_kernels(backend, job, cpu_labels.flow, follow=count * rows * columns, hide_behind_faces=triangles)
         flow = job.flow.reshape(count, rows, columns, 2)
         valid = backend.cast(job.seen, np.uint8).reshape(count, rows, columns)
         return (flow, valid) if lit is None else (flow * lit[..., None], valid * lit)
