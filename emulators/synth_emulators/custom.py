@@ -21,7 +21,7 @@ class CustomEmulator:
         self._model = sensor_model(self._width, self._height, np.random.default_rng(seed))
         self._blocks = [np.empty(0, EVENT_DTYPE)]
 
-    def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
+    def push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer | None = None) -> Events:
         """Gives no events yet: the model may stamp them in any order, so all wait for `finish`."""
         self._keep(self._model.push(to_numpy(frames).copy(), t_us.copy()))
         return self._on_backend(self._blocks[0])

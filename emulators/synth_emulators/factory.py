@@ -18,8 +18,11 @@ class Emulator(Protocol):
 
     budget: EventBudget
 
-    def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
-        """Take the next frames (N, H, W) and their times, and give the events that are ready, sorted by time."""
+    def push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer | None = None) -> Events:
+        """Take the next frames (N, H, W) and their times, and give the events that are ready, sorted by time.
+
+        `tiles` is a tile mask (see `synth_core.tiles`): a pixel may skip the frames for which its tile is not set.
+        """
 
     def finish(self) -> Events:
         """The remaining events, after the last frame."""

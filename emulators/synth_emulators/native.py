@@ -1,5 +1,6 @@
 """The native emulator: keeps a sensor's state, and turns blocks of frames into sorted events."""
 
+import functools
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from synth_core.backend import CPU, Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
 from synth_core.lanes import LANES
+from synth_core.tiles import TILE_COLUMNS, TILE_ROWS, tile_grid
 from synth_emulators.kernels import cpu, pixel
 from synth_emulators.limits import HOT_RATE_SIGMA, EventBudget
 
@@ -60,6 +62,20 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     return padded
 
 
+@functools.lru_cache(maxsize=4)
+def _tiles_of_runs(height: int, width: int) -> np.ndarray:
+    """(runs, K): the numbers of the tiles that each run of pixels touches. A run with fewer repeats its last."""
+    tile_rows, tile_columns = np.arange(height) // TILE_ROWS, np.arange(width) // TILE_COLUMNS
+    tile_of_pixel = (tile_rows[:, None] * tile_grid(height, width)[1] + tile_columns).astype(np.int32).ravel()
+    runs = np.pad(tile_of_pixel, (0, -len(tile_of_pixel) % pixel.RUN_PIXELS), "edge").reshape(-1, pixel.RUN_PIXELS)
+    runs.sort(axis=1)
+    columns = [runs[:, 0]]
+    while (columns[-1] < runs[:, -1]).any():
+        is_later = runs > columns[-1][:, None]
+        columns.append(np.where(is_later, runs, runs[:, -1:]).min(axis=1))
+    return np.stack(columns, axis=1)
+
+
 class NativeEmulator:
     """Our sensor model, on the CPU or a GPU.
 
@@ -72,6 +88,8 @@ class NativeEmulator:
         self.budget = EventBudget()
         self._backend = backend
         self._pixels = height * width
+        self._tile_grid = tile_grid(height, width)
+        self._tiles_of_run = backend.put(_tiles_of_runs(height, width))
         self._labelled = sensor["label_noise"]
         self._model = pixel.SensorModel(
             lin_log=sensor["response"] == "linlog",
@@ -91,8 +109,8 @@ class NativeEmulator:
         self._clocks = backend.zeros((self._pixels, 2), np.int64)
         self._saved_state = backend.empty((pixel.CHANGING_ROWS, self._state.shape[1]), np.float32)
         self._saved_clocks = backend.empty((self._pixels, 2), np.int64)
-        # Each thread takes a share of the tiles, and has buffers to itself.
-        shares = 1 if backend.name == "cuda" else min(threads, math.ceil(self._pixels / cpu.TILE_PIXELS))
+        # Each thread takes a share of the strips, and has buffers to itself.
+        shares = 1 if backend.name == "cuda" else min(threads, math.ceil(self._pixels / cpu.STRIP_PIXELS))
         self._keys = [backend.empty((_KEYS_PER_PIXEL * self._pixels // shares,), np.int64) for _ in range(shares)]
         self._scratch = [cpu.make_scratch() for _ in range(shares)]
         self._pool = ThreadPoolExecutor(shares - 1) if shares > 1 else None
@@ -101,18 +119,33 @@ class NativeEmulator:
         self._last_us = 0  # since the start
         self._key_origin_us = -self._hold_back_us
 
-    def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
-        """Take the next frames, and give the events that no later frame can come before."""
-        (events,) = self.push_in_parts(frames, t_us, most_events=math.inf)
+    def push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer | None = None) -> Events:
+        """Take the next frames, and give the events that no later frame can come before.
+
+        With a tile mask, a pixel steps over the frames that are set for no tile of its run, except for the last one.
+        """
+        (events,) = self._push(frames, t_us, self._flattened(tiles, len(frames)), most_events=math.inf)
         return events
 
     def push_in_parts(self, frames: Buffer, t_us: np.ndarray, most_events: float) -> Iterator[Events]:
         """The same events as `push`, in parts of `most_events` or fewer, unless one frame alone gives more."""
+        return self._push(frames, t_us, self._flattened(None, len(frames)), most_events)
+
+    def _flattened(self, tiles: Buffer | None, frame_count: int) -> Buffer:
+        """A tile mask with a row for each frame. No mask has no rows."""
+        tile_count = math.prod(self._tile_grid)
+        if tiles is None:
+            return self._backend.empty((0, tile_count), np.uint8)
+        if tuple(tiles.shape) != (frame_count, *self._tile_grid):
+            raise SynthError(f"The tile mask must be {(frame_count, *self._tile_grid)}, and is {tuple(tiles.shape)}.")
+        return self._backend.cast(tiles, np.uint8).reshape(frame_count, tile_count)
+
+    def _push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer, most_events: float) -> Iterator[Events]:
         frames = frames.reshape(len(frames), self._pixels)
         if self._start_us is None:
             self._start_us = int(t_us[0])
             self._state[pixel.LEVEL, : self._pixels] = frames[0]
-            frames, t_us = frames[1:], t_us[1:]
+            frames, t_us, tiles = frames[1:], t_us[1:], tiles[1:]
         if not len(frames):
             yield self._unpack(self._held[:0])
             return
@@ -120,14 +153,17 @@ class NativeEmulator:
         if since_start_us[-1] - self._last_us > _LONGEST_BLOCK_US:
             raise SynthError("The frames are hours apart. Check the unit of their times.")
 
-        count, new_keys = self._run(frames, since_start_us, most_events if len(frames) > 1 else math.inf)
+        count, new_keys = self._run(
+            frames, tiles[: len(frames) - 1], since_start_us, most_events if len(frames) > 1 else math.inf
+        )
         if new_keys is not None:
             yield self._release(new_keys, int(since_start_us[-1]))
             return
         # Aim at half the limit, so that uneven parts seldom need to be split again.
         step = max(1, int(len(frames) * most_events / count / 2))
         for first in range(0, len(frames), step):
-            yield from self.push_in_parts(frames[first : first + step], t_us[first : first + step], most_events)
+            part = slice(first, first + step)
+            yield from self._push(frames[part], t_us[part], tiles[part], most_events)
 
     def finish(self) -> Events:
         """The events that were held back."""
@@ -145,7 +181,9 @@ class NativeEmulator:
         self._last_us, self._key_origin_us = last_us, next_origin_us
         return events
 
-    def _run(self, frames: Buffer, t_us: np.ndarray, most_events: float) -> tuple[int, list[Buffer] | None]:
+    def _run(
+        self, frames: Buffer, tiles: Buffer, t_us: np.ndarray, most_events: float
+    ) -> tuple[int, list[Buffer] | None]:
         """The number of events, and each thread's keys. Past `most_events` the keys are None, and nothing has changed.
 
         The kernel counts on past the end of a buffer, so we know the count before taking memory for it. When a buffer
@@ -154,7 +192,7 @@ class NativeEmulator:
         self._saved_state[:] = self._state[: pixel.CHANGING_ROWS]
         self._saved_clocks[:] = self._clocks
         while True:
-            counts = self._run_once(frames, t_us)
+            counts = self._run_once(frames, tiles, t_us)
             total = sum(counts)
             if not self.budget.has_room_for(total):
                 self.budget.spend(total)
@@ -174,7 +212,7 @@ class NativeEmulator:
             capacities = [max(2 * count, len(keys)) for count, keys in zip(counts, self._keys)]
             self._keys = [self._backend.empty((capacity,), np.int64) for capacity in capacities]
 
-    def _run_once(self, frames: Buffer, t_us: np.ndarray) -> list[int]:
+    def _run_once(self, frames: Buffer, tiles: Buffer, t_us: np.ndarray) -> list[int]:
         """Run the kernel, and give each thread's count of events. Raises if a frame is invalid."""
         times_us = self._backend.put(t_us)
         blocks = [
@@ -182,6 +220,8 @@ class NativeEmulator:
                 model=self._model,
                 frames=frames,
                 t_us=times_us,
+                tiles=tiles,
+                tiles_of_run=self._tiles_of_run,
                 state=self._state,
                 clocks=self._clocks,
                 starting=self._last_us == 0,

@@ -83,7 +83,7 @@ class V2eEmulator:
                 torch.cuda.manual_seed(seed)
             yield
 
-    def push(self, frames: Buffer, t_us: np.ndarray) -> Events:
+    def push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer | None = None) -> Events:
         """The events of these frames, sorted by time."""
         frames = to_numpy(frames)
         if not (frames.min() >= 0 and np.isfinite(frames.max())):

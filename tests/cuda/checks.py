@@ -17,6 +17,7 @@ from synth_core import cuda_backend
 from synth_core.backend import CPU, to_numpy
 from synth_core.draws import Draws
 from synth_core.events import events_to_host, join_events
+from synth_core.tiles import tile_grid
 from synth_emulators.config import SensorConfig, draw_sensor
 from synth_emulators.native import NativeEmulator
 
@@ -73,13 +74,17 @@ def clip_on(backend, config):
     return make_clip(sampler.config, with_lively_place(sampler.sample("train", 1)), backend)
 
 
-def emulated(backend, size):
+def emulated(backend, size, share_of_tiles=None):
     sensor = draw_sensor(
         SensorConfig(name="dvxplorer", shot_hz=50, threshold_on=0.05, refractory_us=20, label_noise=True), Draws(0)
     )
     frames = np.exp(np.random.default_rng(0).normal(-1, 0.6, (7, *size))).astype(np.float32)
     emulator, t_us = NativeEmulator(sensor, *size, backend), np.arange(7) * 3000
-    blocks = [emulator.push(backend.put(frames[part]), t_us[part]) for part in (slice(3), slice(3, 7))]
+    tiles = (np.random.default_rng(1).random((7, *tile_grid(*size))) < (share_of_tiles or 0)).astype(np.uint8)
+    blocks = [
+        emulator.push(backend.put(frames[part]), t_us[part], backend.put(tiles[part]) if share_of_tiles else None)
+        for part in (slice(3), slice(3, 7))
+    ]
     return events_to_host(join_events([*blocks, emulator.finish()]))
 
 
@@ -100,6 +105,8 @@ def agree():
     size = (7, 9) if simulated else (200, 300)
     ours, theirs = emulated(CPU, size), emulated(gpu, size)
     assert len(ours) > 10 * size[0] * size[1], "the buffer must have had to grow"
+    assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
+    ours, theirs = (emulated(backend, (3, 37) if simulated else size, share_of_tiles=0.3) for backend in (CPU, gpu))
     assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
     config = CONFIG | (TINY if simulated else {})
     assert agree_on(gpu, config).silhouette.sum() > 10

@@ -7,6 +7,7 @@ from synth_emulators.kernels.pixel import (
     ANY_INVALID,
     EVENT_COUNT,
     NO_EVENT,
+    RUN_PIXELS,
     Block,
     advance,
     begin,
@@ -14,6 +15,7 @@ from synth_emulators.kernels.pixel import (
     is_valid,
     search,
     settle,
+    takes_frame,
 )
 
 
@@ -23,8 +25,12 @@ def emulate_pixels(block: Block) -> None:
     for pixel in range(cuda.grid(1), block.frames.shape[1], cuda.gridsize(1)):
         if block.starting:
             begin(block, pixel)
+        last_us = block.t_us[0]
         for frame in range(len(block.frames)):
-            value, span_us = block.frames[frame, pixel], (block.t_us[frame], block.t_us[frame + 1])
+            if not takes_frame(block, frame, pixel // RUN_PIXELS):
+                continue
+            value, span_us = block.frames[frame, pixel], (last_us, block.t_us[frame + 1])
+            last_us = span_us[1]
             if not is_valid(value) or (block.starting and block.tally[ANY_INVALID] != 0):
                 block.tally[ANY_INVALID] = 1
                 break

@@ -44,6 +44,7 @@ Y_SHIFT = X_SHIFT + COORDINATE_BITS
 TIME_SHIFT = Y_SHIFT + COORDINATE_BITS
 NO_EVENT = -1
 
+RUN_PIXELS = 16  # This many pixels, in the order of the flattened frame, make a run: they take the same frames.
 JITTER_REACH = 3.5  # in standard deviations
 _NEVER_US = 1 << 62
 _ROUNDING_SLACK = f32(1e-6)  # A change of exactly one threshold fires.
@@ -76,6 +77,8 @@ class Block(NamedTuple):
     model: SensorModel
     frames: Buffer  # (N, P) float32
     t_us: Buffer  # (N + 1,) int64: the frame before these, then each of them
+    tiles: Buffer  # (N - 1 or fewer, T) uint8: the flattened tile mask. Every pixel takes the frames past its end.
+    tiles_of_run: Buffer  # (runs, K) int32: the tiles that each run touches, with repeats to fill the row
     state: Buffer  # (ROWS, P or more) float32
     clocks: Buffer  # (P, 2) int64
     starting: bool  # LEVEL still holds the first frame, and CHANGE a uniform random number.
@@ -165,6 +168,17 @@ def _draw_shot(block: Block, pixel: int, after_us: int) -> None:
 def is_valid(value: Float) -> Mask:
     """Whether a frame's value is finite and not negative."""
     return (value >= f32(0)) & (value <= f32(1e30))
+
+
+@rule
+def takes_frame(block: Block, frame: int, run: int) -> bool:
+    """Whether a run of pixels takes this frame. If not, its next interval is that much longer."""
+    if frame >= len(block.tiles):
+        return True
+    is_set = False
+    for column in range(block.tiles_of_run.shape[1]):
+        is_set |= load(block.tiles, (frame, load(block.tiles_of_run, (run, column)))) != 0
+    return is_set
 
 
 @rule
@@ -259,7 +273,7 @@ def _crossing(
 
 
 @rule
-def search(course: Course, cursor: Cursor, interval_us: np.float32) -> Stop:
+def search(course: Course, cursor: Cursor, interval_us: Float) -> Stop:
     """Find the next stop after the cursor."""
     # The stretch runs from where the pixel sees again, to the next turning point or shot candidate.
     start = max(cursor.position, min(cursor.blind_us / interval_us, f32(1)))
