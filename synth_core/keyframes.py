@@ -26,9 +26,11 @@ def interpolator(key_t_s: np.ndarray, values: np.ndarray) -> Callable[[np.ndarra
 
 def with_steady_signs(quats: np.ndarray) -> np.ndarray:
     """The same tracks (N, ..., 4), with no jump from q to -q between frames, which a spline would swing through."""
-    is_flip = (quats[:-1] * quats[1:]).sum(-1, keepdims=True) < 0
+    is_flip = np.einsum("...i,...i", quats[:-1], quats[1:]) < 0
     is_negated = np.logical_xor.accumulate(is_flip, axis=0)
-    return np.concatenate([quats[:1], np.where(is_negated, -quats[1:], quats[1:])])
+    steady = quats.copy()
+    steady[1:][is_negated] *= -1
+    return steady
 
 
 class Keyframed:

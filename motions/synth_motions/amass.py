@@ -10,7 +10,8 @@ from synth_core.formats.npz_files import read_npz
 from synth_core.joints import PARENTS
 from synth_motions.frame_rates import is_claimed_rate
 from synth_motions.motion import Motion, screened_motion
-from synth_motions.rotations import chain, shortest_arc, stack_quats
+from synth_motions.quaternions import IDENTITY, chain, product, rotate, stack_tracks
+from synth_motions.rotations import shortest_arc_quats
 from synth_motions.skeleton import AXES
 
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
@@ -39,10 +40,10 @@ def read_amass(data: bytes, fps: float | None, up_axis: str | None, known_fps: f
     poses = poses.reshape(len(poses), -1, 3)
     if poses.shape[1] < _SHARED_JOINTS or travel_m.shape != (len(poses), 3):
         raise SynthError(f"it needs poses of (N, 66 or more) and trans of (N, 3), but trans is {travel_m.shape}")
-    to_y_up = shortest_arc(AXES[up_axis or "z"], AXES["y"])
-    local = [Rotation.from_rotvec(poses[:, joint]) for joint in range(_SHARED_JOINTS)]
-    local[0] = to_y_up * local[0]
-    straight_hands = [Rotation.identity(len(poses))] * 2
+    to_y_up = shortest_arc_quats(AXES[up_axis or "z"], AXES["y"])
+    local = [Rotation.from_rotvec(poses[:, joint]).as_quat() for joint in range(_SHARED_JOINTS)]
+    local[0] = product(to_y_up, local[0])
+    straight_hands = [IDENTITY] * 2
     world = chain(local + straight_hands, PARENTS)
-    hips = (to_y_up.apply(travel_m) + world[0].apply(_PELVIS_TO_HIPS_M)) / _LEG_LENGTH_M
-    return screened_motion(fps, stack_quats(world), hips, from_smpl=True)
+    hips = (rotate(to_y_up, travel_m) + rotate(world[0], _PELVIS_TO_HIPS_M)) / _LEG_LENGTH_M
+    return screened_motion(fps, stack_tracks(world), hips, from_smpl=True)

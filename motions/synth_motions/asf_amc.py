@@ -1,14 +1,16 @@
 """Acclaim skeletons (ASF) and motions (AMC)."""
 
+import functools
 import re
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
+from synth_motions.quaternions import IDENTITY, from_euler, inverse, product
 from synth_motions.rotations import unit
 from synth_motions.skeleton import Skeleton
+from synth_motions.words import Words
 
 # An ASF bone starts at the joint that rotates it. `lwrist` only twists the forearm: the hand bends at `lhand`.
 _BONES = {"hip": "femur", "knee": "tibia", "ankle": "foot", "shoulder": "humerus", "elbow": "radius", "wrist": "hand"}
@@ -21,7 +23,7 @@ _AMC_HEADER_CHARACTERS = 4096
 @dataclass(frozen=True)
 class _Bone:
     vector: np.ndarray
-    axes: Rotation
+    axes: np.ndarray  # a quaternion
     channels: list[str]
     euler_order: str
 
@@ -35,6 +37,13 @@ def _fields(block: str) -> dict[str, list[str]]:
     return {words[0]: words[1:] for words in map(str.split, block.splitlines()) if words}
 
 
+def _euler_quats(order: str, angles: np.ndarray, degrees: bool) -> np.ndarray:
+    if sorted(order) != ["x", "y", "z"]:
+        raise SynthError(f"its ASF skeleton gives {order!r} as an order of axes, which must name x, y and z once each")
+    return from_euler(order, np.radians(angles) if degrees else angles)
+
+
+@functools.lru_cache(maxsize=128)  # All of a subject's trials share one.
 def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
     """The bones, each one's parent (parents first), and whether angles are in degrees."""
     parts = re.split(r"(?:^|(?<=[\r\n]))[ \t]*:(\w+)", _without_comments(text))
@@ -44,13 +53,13 @@ def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
     degrees = _fields(sections.get("units", "")).get("angle", ["deg"])[0].startswith("deg")
     try:
         root = _fields(sections["root"])
-        root_axes = Rotation.from_euler(root["axis"][0], np.array(root["orientation"], float), degrees=degrees)
+        root_axes = _euler_quats(root["axis"][0], np.array(root["orientation"], float), degrees)
         bones = {"root": _Bone(np.zeros(3), root_axes, root["order"], root["axis"][0])}
         for block in re.split(r"\bbegin\b", sections["bonedata"])[1:]:
             bone = _fields(block)
             *angles, order = bone["axis"]
             vector = unit(np.array(bone["direction"], float).reshape(3)) * float(bone["length"][0])
-            axes = Rotation.from_euler(order, np.array(angles, float), degrees=degrees)
+            axes = _euler_quats(order, np.array(angles, float), degrees)
             bones[bone["name"][0]] = _Bone(vector, axes, bone.get("dof", []), order)
     except KeyError as error:
         raise SynthError(f"a bone of its ASF skeleton has no {error} line") from None
@@ -75,7 +84,7 @@ def _parents_of(bones: dict[str, _Bone], children: dict[str, list[str]]) -> dict
 
 def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
     """Each bone's channels, (N, C). Every frame repeats the first one's layout, so columns are strided slices."""
-    words = re.sub(r":[^\r\n]*", "", _without_comments(text)).split()
+    words = Words(re.sub(r":[^\r\n]*", "", _without_comments(text)))
     if not words or not words[0].isdecimal():
         raise SynthError("it does not start with a frame number, so it is empty or not an AMC file")
     columns: dict[str, int] = {}
@@ -88,15 +97,15 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
             f"its first frame does not match its ASF skeleton, near {words[min(stride, len(words) - 1)]!r}"
         )
     for name, column in columns.items():
-        if set(words[column::stride]) != {name}:
-            frame = next(i for i, word in enumerate(words[column::stride]) if word != name)
-            raise SynthError(f"frame {frame + 1} has missing or extra values before {name!r}")
+        is_in_place = words.equal(slice(column, None, stride), name)
+        if not is_in_place.all():
+            raise SynthError(f"frame {is_in_place.argmin() + 1} has missing or extra values before {name!r}")
     if len(words) % stride:
         raise SynthError(f"it is cut off in frame {len(words) // stride + 1}")
     values = {}
     for name, column in columns.items():
         value_columns = range(column + 1, column + 1 + len(bones[name].channels))
-        values[name] = np.array([words[first::stride] for first in value_columns], float).T
+        values[name] = np.array([words.numbers(slice(first, None, stride)) for first in value_columns]).T
     return values
 
 
@@ -110,15 +119,18 @@ def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
 
     def channels(name: str, wanted: list[str]) -> np.ndarray:
         present = dict(zip(bones[name].channels, values[name].T)) if name in values else {}
-        return np.stack([present.get(channel, np.zeros(frames)) for channel in wanted], axis=1)
+        return np.array([present.get(channel, np.zeros(frames)) for channel in wanted])
 
     names = list(parents)
     rotations = []
     for name in names:
         bone = bones[name]
+        if name != "root" and not bone.channels:
+            rotations.append(IDENTITY)
+            continue
         angles = channels(name, [f"r{axis}" for axis in bone.euler_order])
-        about_bone_axes = Rotation.from_euler(bone.euler_order, angles, degrees=degrees)
-        rotations.append(bone.axes * about_bone_axes * bone.axes.inv())
+        about_bone_axes = _euler_quats(bone.euler_order, angles, degrees)
+        rotations.append(product(bone.axes, about_bone_axes, inverse(bone.axes)))
     # Where the tracker lost the person, CMU wrote zeros.
     lost = np.count_nonzero(values["root"], axis=1) == 0
     return Skeleton(
@@ -126,6 +138,6 @@ def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
         parents=np.array([-1] + [names.index(parents[name]) for name in names[1:]]),
         offsets=np.array([np.zeros(3)] + [bones[parents[name]].vector for name in names[1:]]),
         rotations=rotations,
-        translations={0: channels("root", ["tx", "ty", "tz"])},
+        translations={0: channels("root", ["tx", "ty", "tz"]).T},
         dropouts=None if lost.all() else lost,  # A root that never moves was keyed that way.
     )

@@ -5,10 +5,9 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
 
 from synth_core.joints import PARENTS
-from synth_motions.rotations import matrix_to_rotvec, quat_to_matrix, unit
+from synth_motions.rotations import cross, matrix_to_rotvec, quat_to_matrix, unit
 from synth_motions.skinning import chain_rotations, place_joints
 
 SHAPE_COMPONENTS = 10
@@ -17,14 +16,11 @@ POSE_FEATURES = 207  # Pose blend shapes are linear in the 3x3 rotations of the 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Unit normals (V, 3) float32, each the mean of its faces' by area."""
-    a, b, c = vertices[faces].swapaxes(0, 1)
-    area_normals = np.cross(b - a, c - a)
-    vertex_of_corner = faces.ravel()
-    face_of_corner = np.arange(faces.size) // 3
-    faces_at_vertex = scipy.sparse.csr_array(
-        (np.ones(faces.size), (vertex_of_corner, face_of_corner)), shape=(len(vertices), len(faces))
-    )
-    return unit(faces_at_vertex @ area_normals).astype(np.float32)
+    a, b, c = (vertices.take(corners, axis=0) for corners in faces.T)
+    area_normals = cross(b - a, c - a)
+    vertex_of_corner = faces.ravel().astype(np.intp)
+    sums = [np.bincount(vertex_of_corner, component.repeat(3), len(vertices)) for component in area_normals.T]
+    return unit(np.column_stack(sums)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
+from synth_motions.quaternions import IDENTITY, about_axis, product
 from synth_motions.skeleton import AXES, Skeleton
+from synth_motions.words import Words
 
 _MOTION_HEADER = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d+)\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE)
 _STATEMENT = re.compile(r"[{}]|\b(ROOT|JOINT|End|OFFSET|CHANNELS)[ \t]([^\r\n{}]*)", re.IGNORECASE)
@@ -64,20 +65,20 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
     names, parents, offsets, columns = _read_hierarchy(text[: header.start()])
 
     frames, frame_time_s = int(header[1]), float(header[2])
-    values = np.array(text[header.end() :].split(), float)
+    values = Words(text[header.end() :]).numbers()
     if len(values) != frames * len(columns) or frames == 0:
         raise SynthError(
             f"it promises {frames} frames of {len(columns)} channels but holds {len(values) / len(columns):g}, "
             "so it is cut off or damaged"
         )
-    rotations = [Rotation.identity(frames)] * len(names)
+    rotations = [np.tile(IDENTITY, (frames, 1))] * len(names)
     translations: dict[int, np.ndarray] = {}
     for (joint, channel), track in zip(columns, values.reshape(frames, -1).T):
         axis, kind = channel[0], channel[1:]
         if axis not in AXES or kind not in ("rotation", "position", "scale"):
             raise SynthError(f"joint {names[joint]!r} has an unknown channel, {channel!r}")
         if kind == "rotation":
-            rotations[joint] = rotations[joint] * Rotation.from_rotvec(np.outer(track, AXES[axis]), degrees=True)
+            rotations[joint] = product(rotations[joint], about_axis(axis, np.radians(track)))
         elif kind == "position":
             translation = translations.setdefault(joint, np.tile(offsets[joint], (frames, 1)))
             translation[:, "xyz".index(axis)] = track

@@ -50,7 +50,7 @@ def _parse(suffix: str, files: list[bytes], known_fps: float, config: MotionConf
 
 @functools.cache
 def _parsed_dir() -> Path:
-    return versioned_cache_dir("motions", Path(__file__).parent.glob("*.py"))
+    return versioned_cache_dir("motions", Path(__file__).parent.rglob("*.py"))
 
 
 def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
-from scipy.spatial.transform import Rotation
 from scipy.special import softmax
 
 from synth_core.draws import Draws
 from synth_core.errors import SynthError
 from synth_core.joints import JOINT, PARENTS
 from synth_motions.motion import FLOOR_AXES, Motion, screened_motion
-from synth_motions.rotations import chain, stack_quats
+from synth_motions.quaternions import IDENTITY, chain, from_euler, inverse, product, rotate, stack_tracks
 from synth_motions.stick_figure import HALF_HIP_WIDTH, HEEL_AND_TOE, LEG_BONE_LENGTH
 
 VARIANTS = 24
@@ -103,8 +102,8 @@ def _loop(keys: list[float] | tuple[float, ...], cycles: np.ndarray) -> np.ndarr
     return CubicSpline(np.linspace(0, 2, len(closed)), closed, bc_type="periodic")(cycles)
 
 
-def _euler(order: str, *angles_deg: np.ndarray) -> Rotation:
-    return Rotation.from_euler(order, np.stack(angles_deg, axis=1), degrees=True)
+def _euler(order: str, *angles_deg: np.ndarray) -> np.ndarray:
+    return from_euler(order, np.radians(angles_deg))
 
 
 class _Variant:
@@ -136,14 +135,14 @@ class _Variant:
         habit = self.draws.uniform(f"{sided_name} habit", (-0.5, 0.5))
         return relaxed + (keyed - relaxed) * self.vigour + sway_deg * (self.noise(sided_name) + habit)
 
-    def heading(self) -> Rotation:
+    def heading(self) -> np.ndarray:
         """The way that the person faces. One who steps also veers a little."""
         steps = "hip" in self.action.keys and self.action.alternates
         veer_deg_s = self.draws.uniform("veer", (-12, 12)) if steps else 0.0
         return _euler("y", (self.action.yaw_deg_s * self.tempo + veer_deg_s) * self.t_s)
 
 
-def _trunk_rotations(variant: _Variant) -> dict[str, Rotation]:
+def _trunk_rotations(variant: _Variant) -> dict[str, np.ndarray]:
     """The pelvis and three spine joints share the trunk's angles, and the head partly undoes them."""
     twist = variant.angle_deg("twist", sway_deg=5)
     bend = variant.angle_deg("bend", sway_deg=3)
@@ -154,20 +153,20 @@ def _trunk_rotations(variant: _Variant) -> dict[str, Rotation]:
     return {"pelvis": pelvis, "spine1": spine, "spine2": spine, "spine3": spine, "neck": gaze, "head": gaze}
 
 
-def _leg_rotations(variant: _Variant, side: str, x_sign: int, pelvis: Rotation) -> dict[str, Rotation]:
+def _leg_rotations(variant: _Variant, side: str, x_sign: int, pelvis: np.ndarray) -> dict[str, np.ndarray]:
     """The thigh and foot are keyed against the world, so each undoes the joints above it."""
     hip = variant.angle_deg("hip", side)
     knee = variant.angle_deg("knee", side).clip(0)
     spread = variant.angle_deg("spread", side)
     toes = variant.angle_deg("toes", side)
     return {
-        f"{side}_hip": pelvis.inv() * _euler("ZX", x_sign * spread, -hip),
+        f"{side}_hip": product(inverse(pelvis), _euler("ZX", x_sign * spread, -hip)),
         f"{side}_knee": _euler("x", knee),
         f"{side}_ankle": _euler("XZ", toes + hip - knee, -x_sign * spread),
     }
 
 
-def _arm_rotations(variant: _Variant, side: str, x_sign: int) -> dict[str, Rotation]:
+def _arm_rotations(variant: _Variant, side: str, x_sign: int) -> dict[str, np.ndarray]:
     """With no keys, the collar and shoulder lower the arm by 3 and 87 degrees from the T-pose."""
     raised = variant.angle_deg("raise", side, sway_deg=4)
     reach = variant.angle_deg("reach", side, sway_deg=6)
@@ -198,29 +197,28 @@ def procedural_motion(motion_id: str, at_least_s: float) -> Motion:
         local |= _leg_rotations(variant, side, x_sign, local["pelvis"])
         local |= _arm_rotations(variant, side, x_sign)
     heading = variant.heading()
-    local["pelvis"] = heading * local["pelvis"]
-    unrotated = Rotation.identity(frames)
-    world = chain([local.get(name, unrotated) for name in JOINT], PARENTS)
+    local["pelvis"] = product(heading, local["pelvis"])
+    world = chain([local.get(name, IDENTITY) for name in JOINT], PARENTS)
 
     hips = _carry_hips(world)
     flight = _loop(action.flight_legs, variant.cycles).clip(0)
     hips[:, 1] += gaussian_filter1d(flight, 1.5) * variant.vigour
     if action.speed_legs_s:
-        steps = heading.apply([0, 0, action.speed_legs_s * variant.tempo / _FPS])
+        steps = rotate(heading, [0, 0, action.speed_legs_s * variant.tempo / _FPS])
         hips[:, FLOOR_AXES] = np.cumsum(steps, axis=0)[:, FLOOR_AXES]
-    motion = screened_motion(_FPS, stack_quats(world), hips)
+    motion = screened_motion(_FPS, stack_tracks(world), hips)
     return motion.mirrored() if draws.chance("left-handed", 0.5) else motion
 
 
-def _carry_hips(world: list[Rotation]) -> np.ndarray:
+def _carry_hips(world: list[np.ndarray]) -> np.ndarray:
     """The path of the hips, in leg lengths, that keeps the lowest heel or toe on the floor and still."""
     heels_and_toes = []
     for side, x_sign in _SIDES:
-        hip = world[0].apply([HALF_HIP_WIDTH * x_sign, 0, 0])
-        thigh = world[JOINT[f"{side}_hip"]].apply([0, -LEG_BONE_LENGTH, 0])
-        shin = world[JOINT[f"{side}_knee"]].apply([0, -LEG_BONE_LENGTH, 0])
+        hip = rotate(world[0], [HALF_HIP_WIDTH * x_sign, 0, 0])
+        thigh = rotate(world[JOINT[f"{side}_hip"]], [0, -LEG_BONE_LENGTH, 0])
+        shin = rotate(world[JOINT[f"{side}_knee"]], [0, -LEG_BONE_LENGTH, 0])
         ankle = hip + (thigh + shin)
-        heels_and_toes += [ankle + world[JOINT[f"{side}_ankle"]].apply(point) for point in HEEL_AND_TOE]
+        heels_and_toes += [ankle + rotate(world[JOINT[f"{side}_ankle"]], point) for point in HEEL_AND_TOE]
     from_hips = np.stack(heels_and_toes, axis=1)
     support = softmax(-from_hips[..., 1] / _CONTACT_SOFTNESS, axis=1)[..., None]
     contact = (support * from_hips).sum(1)

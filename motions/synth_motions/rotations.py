@@ -5,18 +5,33 @@ import functools
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+_NUDGE = np.array([0.3, 0.5, 0.8])  # It settles the arc between exact opposites.
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The vectors scaled to length 1 along the last axis. A zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))  # For short vectors, far quicker than `linalg.norm`.
+    return vectors / np.maximum(lengths, 1e-12)[..., None]
+
+
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Cross products along the last axis. `np.cross` spends several times as long on its arguments."""
+    x1, y1, z1 = first[..., 0], first[..., 1], first[..., 2]
+    x2, y2, z2 = second[..., 0], second[..., 1], second[..., 2]
+    return np.stack([y1 * z2 - z1 * y2, z1 * x2 - x1 * z2, x1 * y2 - y1 * x2], axis=-1)
+
+
+def shortest_arc_quats(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The unit quaternions, free of twist, that take each `source` direction into its `target`."""
+    source, target = unit(source), unit(target)
+    halfway = unit(source + target + 1e-9 * cross(source, _NUDGE))
+    cosine = np.einsum("...i,...i", source, halfway)[..., None]
+    return unit(np.concatenate([cross(source, halfway), cosine], -1))
 
 
 def shortest_arc(source: np.ndarray, target: np.ndarray) -> Rotation:
-    """The rotations, free of twist, that take each `source` direction into its `target`."""
-    source, target = np.broadcast_arrays(unit(source), unit(target))
-    halfway = unit(source + target + 1e-9 * np.cross(source, [0.3, 0.5, 0.8]))  # The nudge settles exact opposites.
-    cosine = (source * halfway).sum(-1, keepdims=True)
-    return Rotation.from_quat(np.concatenate([np.cross(source, halfway), cosine], -1))
+    """`shortest_arc_quats`, as SciPy's rotations."""
+    return Rotation.from_quat(shortest_arc_quats(source, target))
 
 
 def euler_to_matrix(axes: str, *angles_rad: np.ndarray) -> np.ndarray:
@@ -58,7 +73,7 @@ def matrix_to_rotvec(matrices: np.ndarray) -> np.ndarray:
 
 def angle_between_deg(quats_a: np.ndarray, quats_b: np.ndarray) -> np.ndarray:
     """The angle of the rotation that takes each unit quaternion of `quats_a` to its partner in `quats_b`."""
-    half_angle_cosine = np.abs((quats_a * quats_b).sum(-1)).clip(0, 1)
+    half_angle_cosine = np.abs(np.einsum("...i,...i", quats_a, quats_b)).clip(0, 1)
     return np.degrees(2 * np.arccos(half_angle_cosine))
 
 
@@ -72,16 +87,3 @@ def yawed(quats: np.ndarray, yaw_rad: np.ndarray | float) -> np.ndarray:
     x, y, z, w = np.moveaxis(quats, -1, 0)
     sin, cos = np.sin(yaw_rad / 2), np.cos(yaw_rad / 2)
     return np.stack([cos * x + sin * z, cos * y + sin * w, cos * z - sin * x, cos * w - sin * y], axis=-1)
-
-
-def chain(local: list[Rotation], parents: np.ndarray) -> list[Rotation]:
-    """Each joint's rotation in the world, from its rotation against its parent. Parents come first."""
-    world: list[Rotation] = []
-    for rotation, parent in zip(local, parents):
-        world.append(rotation if parent < 0 else world[parent] * rotation)
-    return world
-
-
-def stack_quats(rotations: list[Rotation]) -> np.ndarray:
-    """J tracks of N rotations to (N, J, 4)."""
-    return np.stack([rotation.as_quat() for rotation in rotations], axis=1)

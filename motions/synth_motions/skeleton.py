@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from synth_core.errors import SynthError
 from synth_core.joints import (
@@ -18,7 +17,8 @@ from synth_core.joints import (
     limb_vectors,
 )
 from synth_motions.motion import Motion, screened_motion
-from synth_motions.rotations import chain, shortest_arc, stack_quats, unit
+from synth_motions.quaternions import IDENTITY, chain, inverse, product, rotate, stack_tracks
+from synth_motions.rotations import matrix_to_quat, quat_to_matrix, shortest_arc_quats, unit
 
 AXES = {"x": np.array([1.0, 0, 0]), "y": np.array([0.0, 1, 0]), "z": np.array([0.0, 0, 1])}
 _LEAST_STANDING_STRAIGHTNESS = 0.75  # A rest pose that is less straight than this is not a person standing.
@@ -35,7 +35,7 @@ class Skeleton:
     names: list[str]
     parents: np.ndarray  # (J,), parents first
     offsets: np.ndarray  # (J, 3)
-    rotations: list[Rotation]  # J tracks of N, each against the parent
+    rotations: list[np.ndarray]  # J tracks (N, 4) against the parent. Below the root, a fixed joint may have (4,).
     translations: dict[int, np.ndarray]  # (N, 3) tracks that replace a joint's offset
     dropouts: np.ndarray | None = None  # (N,) frames that the tracker lost
 
@@ -71,7 +71,7 @@ def _source_joints(skeleton: Skeleton, found: dict[str, int]) -> list[int]:
     return sources
 
 
-def _positions(skeleton: Skeleton, world: list[Rotation]) -> tuple[np.ndarray, np.ndarray]:
+def _positions(skeleton: Skeleton, world: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Every joint at rest (J, 3) and in each frame (N, J, 3)."""
     rest = np.zeros_like(skeleton.offsets)
     moving = np.zeros((len(world[0]), *rest.shape))
@@ -81,7 +81,7 @@ def _positions(skeleton: Skeleton, world: list[Rotation]) -> tuple[np.ndarray, n
             moving[:, joint] = offset
         else:
             rest[joint] = rest[parent] + skeleton.offsets[joint]
-            moving[:, joint] = moving[:, parent] + world[parent].apply(offset)
+            moving[:, joint] = moving[:, parent] + rotate(world[parent], offset)
     return rest, moving
 
 
@@ -119,31 +119,31 @@ def _world_up(joints: np.ndarray, rest_up: np.ndarray | None) -> np.ndarray:
     return AXES["y"] if rest_up is None else rest_up
 
 
-def _t_pose_corrections(joints: np.ndarray) -> list[Rotation]:
+def _t_pose_corrections(joints: np.ndarray) -> list[np.ndarray]:
     """For a person who stands upright and faces +z, the rotations that bring each part into the T-pose."""
-    corrections = [Rotation.identity()] * len(JOINT)
+    corrections = [IDENTITY] * len(JOINT)
     for start, end, axis, vector in zip(LIMB_STARTS, LIMB_ENDS, LIMB_AXES, limb_vectors(joints)):
-        corrections[start] = shortest_arc(corrections[start].apply(vector), axis) * corrections[start]
+        corrections[start] = product(shortest_arc_quats(rotate(corrections[start], vector), axis), corrections[start])
         corrections[end] = corrections[start]
     for side in ("left", "right"):
         # Feet splay with the legs (by 20 degrees in CMU's rest pose), but stay level however the shins lean.
         leg = joints[JOINT[f"{side}_ankle"]] - joints[JOINT[f"{side}_hip"]]
-        unsplay = shortest_arc(leg * [1, 1, 0], -AXES["y"])
+        unsplay = shortest_arc_quats(leg * [1, 1, 0], -AXES["y"])
         corrections[JOINT[f"{side}_ankle"]] = corrections[JOINT[f"{side}_foot"]] = unsplay
         corrections[JOINT[f"{side}_hand"]] = corrections[JOINT[f"{side}_wrist"]]
     return corrections
 
 
-def _facing_forwards(standing: np.ndarray, up: np.ndarray) -> Rotation:
+def _facing_forwards(standing: np.ndarray, up: np.ndarray) -> np.ndarray:
     """The rotation after which a person who stands along `up` stands along +y and faces +z."""
     forward = np.cross(_across(standing, HIPS), up)
     if np.linalg.norm(forward) < 0.5:  # The line between the hips is within 30 degrees of vertical.
         raise SynthError("its hips are not side by side; check motion.joints and motion.up_axis")
     forward = unit(forward)
-    return Rotation.from_matrix([np.cross(up, forward), up, forward])
+    return matrix_to_quat(np.array([np.cross(up, forward), up, forward]))
 
 
-def _aimed_at_joints(tracks: list[Rotation], standing: np.ndarray, moving: np.ndarray) -> list[Rotation]:
+def _aimed_at_joints(tracks: list[np.ndarray], standing: np.ndarray, moving: np.ndarray) -> list[np.ndarray]:
     """Point each limb and the neck at the next joint. Twist bones and animated offsets can leave them off."""
     aims = list(zip(LIMB_STARTS, LIMB_ENDS, LIMB_AXES))
     neck, head = JOINT["neck"], JOINT["head"]
@@ -152,7 +152,8 @@ def _aimed_at_joints(tracks: list[Rotation], standing: np.ndarray, moving: np.nd
     aimed = list(tracks)
     for start, end, rest_direction in aims:
         true_direction = moving[:, end] - moving[:, start]
-        aimed[start] = shortest_arc(tracks[start].apply(rest_direction), true_direction) * tracks[start]
+        onto_joint = shortest_arc_quats(rotate(tracks[start], rest_direction), true_direction)
+        aimed[start] = product(onto_joint, tracks[start])
     return aimed
 
 
@@ -177,14 +178,14 @@ def skeleton_to_motion(skeleton: Skeleton, found: dict[str, int], fps: float, up
     else:  # Some rigs lay every bone along one axis. The straightest frame stands in for their rest pose.
         frame = int((_straightness(moving) + _upright(moving) @ up).argmax())
         standing, standing_up = moving[frame], up
-        tracks = [track * track[frame].inv() for track in tracks]
+        tracks = [product(track, inverse(track[frame])) for track in tracks]
     facing = _facing_forwards(standing, standing_up)
-    standing = facing.apply(standing)
+    standing = rotate(facing, standing)
 
-    to_y_up = shortest_arc(up, AXES["y"])
-    moving = moving @ to_y_up.as_matrix().T
-    from_t_pose = [(correction * facing).inv() for correction in _t_pose_corrections(standing)]
-    tracks = [to_y_up * track * to_rest for track, to_rest in zip(tracks, from_t_pose)]
+    to_y_up = shortest_arc_quats(up, AXES["y"])
+    moving = moving @ quat_to_matrix(to_y_up).T
+    from_t_pose = [inverse(product(correction, facing)) for correction in _t_pose_corrections(standing)]
+    tracks = [product(to_y_up, track, to_rest) for track, to_rest in zip(tracks, from_t_pose)]
     tracks = _aimed_at_joints(tracks, standing, moving)
     hips = moving[:, HIPS].mean(1) / leg_length(moving)
-    return screened_motion(fps, stack_quats(tracks), hips, skeleton.dropouts)
+    return screened_motion(fps, stack_tracks(tracks), hips, skeleton.dropouts)
