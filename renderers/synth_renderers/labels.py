@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synth_core.backend import Buffer, to_numpy
+from synth_core.backend import CPU, Buffer, to_numpy
 from synth_renderers.kernels import cpu_labels
 from synth_renderers.kernels.labels import Flow, Geometry, Hits, Probes
 from synth_renderers.kernels.optics import NEAR_M
@@ -43,6 +43,14 @@ def _boxes_in_view(vertices: np.ndarray, faces: np.ndarray, width: int, height: 
         lows[frame] = np.minimum(lows[frame], exits.min(0, initial=np.inf))
         highs[frame] = np.maximum(highs[frame], exits.max(0, initial=-np.inf))
     return np.where(in_view.any(1, keepdims=True), np.hstack([lows, highs]), np.nan)
+
+
+def store_flow(flow: Buffer, stored: Buffer) -> None:
+    """Round what `Labels.flow` gave into a contiguous float16 buffer of its shape."""
+    if isinstance(stored, np.ndarray):
+        cpu_labels.round_flow(flow.reshape(-1).view(np.int32), stored.reshape(-1).view(np.uint16))
+    else:
+        stored[:] = flow
 
 
 class Labels:
@@ -128,15 +136,15 @@ class Labels:
         rows, columns, count = views.height, views.width, len(pairs)
         pixels_from_world = np.concatenate([views.projections, views.T_camera_world[:, 3:]], 1)
         motions = pixels_from_world[pairs[:, 1]] @ np.linalg.inv(pixels_from_world[pairs[:, 0]])
-        lit = self._stage.lit
+        lit, slots = self._stage.lit, 1 if backend is CPU else count
         job = Flow(
             hits=self._images,
             pairs=backend.put(pairs.astype(np.int32)),
             motions=backend.put(frames_last(motions[:, :3])),
-            targets=backend.empty((count, 3, rows * columns), np.float32),
+            targets=backend.empty((slots, 3, rows * columns), np.float32),
             seen=backend.empty((count, rows * columns), np.float32),
-            first_landed=backend.zeros((count, rows, columns), np.int32),
-            next_landed=backend.empty((count, rows * columns), np.int32),
+            first_landed=backend.zeros((slots, rows, columns), np.int32),
+            next_landed=backend.empty((slots, rows * columns), np.int32),
             flow=backend.empty((count, rows * columns, 2), np.float32),
         )
         triangles = count * self._stage.corners.shape[1]

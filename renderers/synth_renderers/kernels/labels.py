@@ -55,12 +55,13 @@ class Flow(NamedTuple):
     hits: Hits
     pairs: Buffer  # (P, 2) int32: from which frame to which
     motions: Buffer  # (12, P): homogeneous pixels of a still point, from one frame to the other
-    targets: Buffer  # (P, 3, H * W): x, y and w in the other frame
     seen: Buffer  # (P, H * W) float32
-    # The points that land on each pixel, as linked lists of 1 + their number.
-    first_landed: Buffer  # (P, H, W) int32, zero at first
-    next_landed: Buffer  # (P, H * W) int32
     flow: Buffer  # (P, H * W, 2)
+    # The rest is scratch, with a slot for each pair. The CPU takes the pairs in turn, in one slot that stays in cache.
+    targets: Buffer  # (S, 3, H * W): x, y and w in the other frame
+    # The points that land on each pixel, as linked lists of 1 + their number.
+    first_landed: Buffer  # (S, H, W) int32, zero at first
+    next_landed: Buffer  # (S, H * W) int32
 
 
 @rule
@@ -105,7 +106,7 @@ def label_face(hits: Hits, place: tuple[int, int, int], y: int, x: int) -> None:
         geometry = hits.geometry
         face, w, weights = _point_on_face(geometry, place[0], hits.keys[place], y, x)
         if w > hits.w[place]:
-            corner = 0 if weights[0] >= max(weights[1], weights[2]) else 1 if weights[1] >= weights[2] else 2
+            corner = select(weights[0] >= max(weights[1], weights[2]), 0, select(weights[1] >= weights[2], 1, 2))
             vertex = geometry.corners[corner, face]
             hits.w[place] = w
             hits.parts[place], hits.instances[place] = geometry.vertex_parts[vertex], geometry.vertex_instances[vertex]
@@ -129,12 +130,17 @@ def _displacement(target: Float, start: Float, w: Float) -> Float:
 
 
 @rule
+def _slot(job: Flow, pair: int) -> int:
+    return min(pair, len(job.targets) - 1)
+
+
+@rule
 def _store_target(job: Flow, pair: int, y: int, x: Index, point: Index, target: Vector) -> None:
     store(job.flow, (pair, point, 0), _displacement(target[0], to_float(x), target[2]))
     store(job.flow, (pair, point, 1), _displacement(target[1], to_float(y), target[2]))
-    store(job.targets, (pair, 0, point), target[0])
-    store(job.targets, (pair, 1, point), target[1])
-    store(job.targets, (pair, 2, point), target[2])
+    store(job.targets, (_slot(job, pair), 0, point), target[0])
+    store(job.targets, (_slot(job, pair), 1, point), target[1])
+    store(job.targets, (_slot(job, pair), 2, point), target[2])
 
 
 @rule
@@ -165,9 +171,9 @@ def check_view(job: Flow, pair: int, point: Index) -> None:
     """Mark the point as seen if it lands in the image, with no box in front of it."""
     geometry = job.hits.geometry
     x, y, w = (
-        load(job.targets, (pair, 0, point)),
-        load(job.targets, (pair, 1, point)),
-        load(job.targets, (pair, 2, point)),
+        load(job.targets, (_slot(job, pair), 0, point)),
+        load(job.targets, (_slot(job, pair), 1, point)),
+        load(job.targets, (_slot(job, pair), 2, point)),
     )
     rows, columns = geometry.rows, geometry.columns
     half = f32(0.5)
@@ -183,21 +189,36 @@ def check_view(job: Flow, pair: int, point: Index) -> None:
 def landing_pixel(job: Flow, pair: int, point: int) -> tuple[int, int]:
     """The row and column nearest to where a seen point lands."""
     _, rows, columns = job.first_landed.shape
-    y, x = int(job.targets[pair, 1, point] + f32(0.5)), int(job.targets[pair, 0, point] + f32(0.5))
+    y, x = (
+        int(job.targets[_slot(job, pair), 1, point] + f32(0.5)),
+        int(job.targets[_slot(job, pair), 0, point] + f32(0.5)),
+    )
     return min(y, rows - 1), min(x, columns - 1)
 
 
 @rule
-def hide_behind_face(job: Flow, pair: int, face: int) -> None:
-    """Test the face against each point that lands near it, at the point's own position and not a pixel's centre."""
-    triangle = set_up(job.hits.geometry, job.pairs[pair, 1], face, f32(0.5))
-    targets = job.targets[pair]
+def set_up_hider(job: Flow, pair: int, face: Index) -> mesh.Triangle:
+    """A face in the pair's second frame, with every pixel that it touches."""
+    return set_up(job.hits.geometry, job.pairs[pair, 1], face, f32(0.5))
+
+
+@rule
+def hide_behind(job: Flow, pair: int, triangle: mesh.Triangle) -> None:
+    """Test a face against each point that lands near it, at the point's own position and not a pixel's centre."""
+    slot, targets = _slot(job, pair), job.targets
     for y in range(triangle.top, triangle.bottom):
         for x in range(triangle.left, triangle.right):
-            point = job.first_landed[pair, y, x] - 1
+            point = load(job.first_landed, (slot, y, x)) - 1
             while point >= 0:
-                dx, dy = targets[0, point] - to_float(triangle.left), targets[1, point] - to_float(triangle.top)
+                dx = load(targets, (slot, 0, point)) - to_float(triangle.left)
+                dy = load(targets, (slot, 1, point)) - to_float(triangle.top)
                 inside, w, _ = mesh.hit_triangle(triangle, dx, dy)
-                if inside and w > targets[2, point] * _IN_FRONT:
-                    job.seen[pair, point] = f32(0)
-                point = job.next_landed[pair, point] - 1
+                if inside & (w > load(targets, (slot, 2, point)) * _IN_FRONT):
+                    store(job.seen, (pair, point), f32(0))
+                point = load(job.next_landed, (slot, point)) - 1
+
+
+@rule
+def hide_behind_face(job: Flow, pair: int, face: int) -> None:
+    """`hide_behind`, by the face's number."""
+    hide_behind(job, pair, set_up_hider(job, pair, face))

@@ -154,10 +154,16 @@ def hit_triangle(triangle: Triangle, dx: Float, dy: Float) -> tuple[Mask, Float,
 
 
 @rule
+def face_key(w: Float, face: int) -> Int:
+    """The `depth_key` of a face that is hit at this w."""
+    return (np.int64(float_to_bits(w)) << 32) | face
+
+
+@rule
 def depth_key(triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
     """Zero for a miss. Of the keys of one sample, the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
-    return (np.int64(float_to_bits(w)) << 32) | face if inside else 0
+    return face_key(w, face) if inside else 0
 
 
 @rule
