@@ -1,9 +1,12 @@
 """What the level of light does to an event sensor, and to the gray frames. docs/emulator.md gives the sources."""
 
+import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from synth_core.backend import Backend, Buffer
 from synth_core.errors import SynthError
@@ -41,6 +44,19 @@ def sensor_in_light(sensor: Mapping[str, Any], lux: float) -> dict[str, Any]:
     return {**sensor, "cutoff_hz": cutoff_hz, "shot_hz": shot_hz, "cutoff_lux": 0.0, "shot_lux": 0.0}
 
 
+@functools.cache
+def _normal_quantiles() -> np.ndarray:
+    """One for each 16-bit number. They reach 4.3 standard deviations."""
+    return ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
+
+
+def _standard_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Independent normal values from 16 random bits each, at several times the speed of NumPy's own."""
+    count = math.prod(shape)
+    numbers = rng.bit_generator.random_raw(math.ceil(count / 4)).view(np.uint16)[:count]
+    return _normal_quantiles().take(numbers, mode="wrap").reshape(shape)
+
+
 def with_gray_noise(
     radiance: Buffer, lux: float, exposure_s: float, rng: np.random.Generator, backend: Backend
 ) -> Buffer:
@@ -48,5 +64,5 @@ def with_gray_noise(
     _check_lux(lux)
     electrons_at_white = min(_ELECTRONS_PER_LUX_SECOND * lux * (exposure_s or _USUAL_EXPOSURE_S), _FULL_WELL_ELECTRONS)
     sigma_electrons = (radiance * electrons_at_white + _READ_NOISE_ELECTRONS**2) ** 0.5
-    normal = backend.put(rng.standard_normal(tuple(radiance.shape), np.float32))  # the same on every backend
+    normal = backend.put(_standard_normal(rng, tuple(radiance.shape)))  # the same on every backend
     return radiance + normal * sigma_electrons / electrons_at_white

@@ -76,13 +76,9 @@ def write_event_group(file: h5py.File, stream: EventStream) -> None:
 
 def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
     """These rows of the events in an open file, with `t_offset` added to their times."""
-    stored = set(file["events"])
-    columns = {name: read_rows(file, f"events/{name}", rows) for name in _STORED_TYPES if name in stored}
-    events = make_events(columns | {"p": columns["p"] > 0})
+    columns = {name: read_rows(file[f"events/{name}"], rows) for name in _STORED_TYPES if name in file["events"]}
     offset_us = int(file["t_offset"][()]) if "t_offset" in file else 0
-    if offset_us:
-        events["t"] += offset_us
-    return events
+    return make_events(columns | {"t": columns["t"].astype(np.int64) + offset_us, "p": columns["p"] > 0})
 
 
 def write(path: Path, stream: EventStream) -> None:
