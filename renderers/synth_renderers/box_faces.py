@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from synth_motions.rotations import unit
+from synth_motions.rotations import cross, unit
 from synth_renderers.backdrops import paint_backdrop
 from synth_renderers.boxes import box_rectangles
 from synth_renderers.kernels import cpu
@@ -18,6 +18,7 @@ _LIGHT_PROBES = 32
 _CEILING = 1  # the second face of the first box
 _NEAREST_M = 1.5
 _TEXEL_PX = 0.8
+UNLIT = np.ones((1, 1), np.float32)  # the light that leaves an image as it is
 
 
 def _distances_m(point: np.ndarray, rectangles: np.ndarray) -> np.ndarray:
@@ -78,14 +79,13 @@ class BoxFaces:
         centre = (u + window / 2) * columns - 0.5, (v + window / 2) * rows - 0.5
         return gain * cv2.getRectSubPix(image, size, centre)
 
-    def radiance(self, face: int) -> np.ndarray:
-        """`image` in the scene's light. Neither the boxes nor the lamps move, so that is worked out once."""
-        image = self.image(face)
+    def light(self, face: int) -> np.ndarray:
+        """A coarse image of what scales `image` to radiance. Neither the boxes nor the lamps move."""
         if self.glows(face):
-            return image
+            return UNLIT
         (corner, along_u, along_v), steps = self.rectangles[face], (np.arange(_LIGHT_PROBES) + 0.5) / _LIGHT_PROBES
         points = (corner + steps[:, None] * along_u + steps[:, None, None] * along_v).reshape(-1, 3).astype(np.float32)
-        normals = np.tile(unit(np.cross(along_u, along_v)), (len(points), 1)).astype(np.float32)
+        normals = np.full(points.shape, unit(cross(along_u, along_v)), np.float32)
         levels = np.empty((_LIGHT_PROBES, _LIGHT_PROBES), np.float32)
         cpu.light_points(self._scene.lighting.table, points, normals, levels.reshape(-1))
-        return np.multiply(image, cv2.resize(levels, image.shape[::-1]), out=image)
+        return levels

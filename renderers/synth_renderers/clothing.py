@@ -17,6 +17,7 @@ from synth_renderers.garments.charts import (
 )
 from synth_renderers.garments.fitting import SHOE_TOP
 from synth_renderers.garments.pieces import SKIRT_SHARE_OF_CHART
+from synth_renderers.kernels.painting import BRIGHTEST_ALBEDO, DARKEST_ALBEDO
 from synth_renderers.looks import Pattern
 from synth_renderers.outfit import Outfit
 from synth_renderers.patterns import fractal, paint
@@ -30,6 +31,11 @@ _OFF_FRONT = np.abs((np.arange(GIRTH_COLUMNS, dtype=np.float32) + 0.5) / GIRTH_C
 def chart_count(outfit: Outfit) -> int:
     """A skirt or a hair piece takes one more."""
     return CHARTS + bool(outfit.cut and (outfit.cut.skirt or outfit.cut.hair_piece))
+
+
+def _bump(places: np.ndarray, centre: float, width: float) -> np.ndarray:
+    """A bell curve of height 1. Its tails stop short of the subnormal numbers, which are slow."""
+    return np.exp(-np.minimum(((places - centre) / width) ** 2, 30))
 
 
 class _Painter:
@@ -61,8 +67,8 @@ class _Painter:
             torso = np.where(opening, self._cloth(outfit.inner, TORSO), torso)
         neckline = 1.0 - rng.uniform(0.04, 0.2) * (1 - _OFF_FRONT / 0.13).clip(0)
         torso = np.where(up > neckline, self._skin, torso)
-        brows = np.exp(-(((up - 1.235) / 0.022) ** 2) - ((_OFF_FRONT - 0.055) / 0.035) ** 2)
-        mouth = np.exp(-(((up - 1.075) / 0.014) ** 2) - (_OFF_FRONT / 0.04) ** 2)
+        brows = _bump(up, 1.235, 0.022) * _bump(_OFF_FRONT, 0.055, 0.035)
+        mouth = _bump(up, 1.075, 0.014) * _bump(_OFF_FRONT, 0, 0.04)
         is_hair = up + 0.01 * grain > hairline(_OFF_FRONT, outfit.hair_length)
         return np.where(is_hair, self._hair, torso * (1 - 0.55 * brows - 0.35 * mouth))
 
@@ -91,5 +97,5 @@ def paint_outfit(model: BodyModel, outfit: Outfit) -> np.ndarray:
     charts = [painter.torso(), *map(painter.arm, ARMS), *map(painter.leg, LEGS)]
     if chart_count(outfit) > CHARTS:
         charts.append(painter.pieces())
-    texture = np.vstack(charts).astype(np.float32).clip(0.01, 0.95)
-    return np.hstack([texture, texture[:, : TEXTURE_COLUMNS - GIRTH_COLUMNS]])
+    texture = np.vstack(charts, dtype=np.float32).clip(DARKEST_ALBEDO, BRIGHTEST_ALBEDO)
+    return cv2.copyMakeBorder(texture, 0, 0, 0, TEXTURE_COLUMNS - GIRTH_COLUMNS, cv2.BORDER_WRAP)

@@ -2,16 +2,22 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import scipy.fft
 
 from synth_core.color import srgb_to_linear
+from synth_core.draws import stable_hash
 from synth_core.formats.images import read_gray_image
+from synth_core.lanes import LANES
+from synth_renderers.kernels import painting
 from synth_renderers.looks import Pattern
 
 _TILE = 256
+_BANK_TILES = 8  # for each spectrum
+_STAIN_SPOTS = 6  # along each side of a rectangle
 _STEPS = (np.arange(_TILE, dtype=np.float32) + 0.5) / _TILE
 _FREQUENCY = np.hypot(scipy.fft.fftfreq(_TILE)[:, None], scipy.fft.rfftfreq(_TILE)).astype(np.float32) * _TILE
 # Laying a tile interpolates it, which blurs with a variance of 1/6 texel squared on average. This undoes that.
@@ -25,15 +31,30 @@ def _standardised(tile: np.ndarray) -> np.ndarray:
     return (tile - mean.item()) / max(deviation.item(), 1e-6)
 
 
-@functools.lru_cache(maxsize=8)
-def _strengths(lowest: float, highest: float, slope: float) -> np.ndarray:
-    return np.maximum(_FREQUENCY, lowest) ** np.float32(-slope) * np.exp(-((_FREQUENCY / highest) ** 2))
+def _fresh_fractal(rng: Rng, lowest: float, highest: float, slope: float) -> np.ndarray:
+    cut_off = np.exp(-np.minimum((_FREQUENCY / highest) ** 2, 40))  # The limit keeps clear of slow subnormal numbers.
+    strengths = np.maximum(_FREQUENCY, lowest) ** np.float32(-slope) * cut_off
+    spectrum = (rng.random((*_FREQUENCY.shape, 2), np.float32) - 0.5).view(np.complex64)[..., 0]
+    return _standardised(scipy.fft.irfft2(spectrum * strengths))
+
+
+@functools.lru_cache(maxsize=16 * _BANK_TILES)
+def _banked_fractal(number: int, lowest: float, highest: float, slope: float) -> np.ndarray:
+    """The same in every process, so that a clip does not depend on those before it."""
+    return _fresh_fractal(np.random.default_rng(stable_hash(number, lowest, highest, slope)), lowest, highest, slope)
 
 
 def fractal(rng: Rng, lowest: float = 3.0, highest: float = 60.0, slope: float = 1.1) -> np.ndarray:
-    """A tile of noise whose power falls with frequency, as in natural images. Frequencies are cycles a tile."""
-    spectrum = (rng.random((*_FREQUENCY.shape, 2), np.float32) - 0.5).view(np.complex64)[..., 0]
-    return _standardised(scipy.fft.irfft2(spectrum * _strengths(lowest, highest, slope)))
+    """A tile of noise whose power falls with frequency, as in natural images. Frequencies are cycles a tile.
+
+    It is a blend of two tiles from a bank, each shifted at random. That is new noise of the same spectrum, since the
+    shifts change how the two interfere at every frequency.
+    """
+    numbers = rng.permutation(_BANK_TILES)[:2].tolist()
+    tiles = [_banked_fractal(number, float(lowest), float(highest), float(slope)) for number in numbers]
+    first, second = (np.roll(tile, rng.integers(_TILE, size=2), (0, 1)) for tile in tiles)
+    first_weight, second_weight = rng.choice([-1.0, 1.0], 2) * rng.uniform(0.7, 1, 2)
+    return _standardised(cv2.addWeighted(first, first_weight, second, second_weight, 0))
 
 
 def _bands(rng: Rng) -> np.ndarray:
@@ -78,7 +99,7 @@ def _planks(rng: Rng) -> np.ndarray:
 
 
 def _blotches(rng: Rng) -> np.ndarray:
-    return np.tanh(4 * (fractal(rng, 6, rng.uniform(8, 25)) - np.float32(rng.uniform(0, 0.8))))
+    return np.tanh(4 * (_fresh_fractal(rng, 6, rng.uniform(8, 25), 1.1) - np.float32(rng.uniform(0, 0.8))))
 
 
 def _clutter(rng: Rng) -> np.ndarray:
@@ -140,36 +161,49 @@ def _tile(kind: str, seed: int, albedo: float, contrast: float) -> np.ndarray:
     return albedo * cv2.exp(np.float32(contrast) * log_albedo.clip(-3, 3))
 
 
+@functools.lru_cache(maxsize=32)  # The faces of a prop mostly ask for the same.
+def _tile_to_lay(pattern: Pattern, size: tuple[int, int], sharp: bool) -> np.ndarray:
+    """A pattern's tile at this width and height, as `lay_tile` takes it."""
+    tile = _tile_of(pattern)
+    is_finer = size[0] < tile.shape[1]
+    tile = cv2.resize(tile, size, interpolation=cv2.INTER_AREA)
+    if sharp and is_finer:
+        wrapped = cv2.copyMakeBorder(tile, 1, 1, 1, 1, cv2.BORDER_WRAP)
+        tile = cv2.sepFilter2D(wrapped, -1, _SHARPENING, _SHARPENING)[1:-1, 1:-1]
+    wrapped = cv2.copyMakeBorder(tile, 0, 1, 0, 1, cv2.BORDER_WRAP)
+    return cv2.merge([wrapped[:-1], wrapped[1:]]).reshape(len(tile), -1)
+
+
+def _tile_of(pattern: Pattern) -> np.ndarray:
+    if pattern.kind == "image":
+        return _image_tile(pattern.image)
+    return _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
+
+
 def paint(
     pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int], sharp: bool = False
 ) -> np.ndarray:
     """The albedo of a rectangle. Sizes are (width, height). `sharp` makes up for the blur of interpolation."""
     rng = np.random.default_rng([pattern.seed, round(1000 * size_m[0])])
-    is_image = pattern.kind == "image"
-    tile = (
-        _image_tile(pattern.image) if is_image else _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
-    )
-    tile_m = pattern.tile_m * np.array([1, tile.shape[0] / tile.shape[1]])
+    (columns, rows), (tile_rows, tile_columns) = size_texels, _tile_of(pattern).shape
+    tile_m = pattern.tile_m * np.array([1, tile_rows / tile_columns])
     texel_m = np.divide(size_m, size_texels)
     # Average first where the tile is finer than the texels, or it would alias.
-    size = np.minimum(np.ceil(tile_m / texel_m.max()), tile.shape[::-1]).astype(int)
-    is_finer = size[0] < tile.shape[1]
-    tile = cv2.resize(tile, size.tolist(), interpolation=cv2.INTER_AREA)
-    if sharp and is_finer:
-        wrapped = cv2.copyMakeBorder(tile, 1, 1, 1, 1, cv2.BORDER_WRAP)
-        tile = cv2.sepFilter2D(wrapped, -1, _SHARPENING, _SHARPENING)[1:-1, 1:-1]
-    angle = 0.0 if pattern.kind in _UPRIGHT_KINDS else rng.choice([0, 0, np.pi / 2, rng.uniform(0, np.pi)])
+    size = np.minimum(np.ceil(tile_m / texel_m.max()), (tile_columns, tile_rows)).astype(int)
+    tile = _tile_to_lay(replace(pattern, patches=()), tuple(size.tolist()), sharp)
+
+    angle = 0.0 if pattern.kind in _UPRIGHT_KINDS else (0, 0, np.pi / 2, rng.uniform(0, np.pi))[rng.integers(4)]
     rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    to_tile = np.c_[(size / tile_m)[:, None] * rotation * texel_m, rng.random(2) * size]
-    albedo = cv2.warpAffine(
-        tile, to_tile, size_texels, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_WRAP
-    )
-    if not is_image:  # Slow stains, so that the repeats differ.
-        stains = np.exp(0.4 * pattern.contrast * rng.standard_normal((6, 6), np.float32))
-        albedo *= cv2.resize(stains, size_texels, interpolation=cv2.INTER_LINEAR)
+    to_tile = np.column_stack([rotation * texel_m / tile_m[:, None], rng.random(2)])
+    # Slow stains, so that the repeats differ.
+    stain_contrast = 0.0 if pattern.kind == "image" else 0.4 * pattern.contrast
+    stains = np.exp(np.float32(stain_contrast) * rng.standard_normal((_STAIN_SPOTS, _STAIN_SPOTS), np.float32))
+    albedo = np.empty((rows, columns + -columns % LANES), np.float32)
+    painting.lay_tile(tile, to_tile, cv2.resize(stains, (albedo.shape[1], _STAIN_SPOTS)), albedo)
+
     for (u, v, width, height), patch in pattern.patches:
-        left, right = round(u * size_texels[0]), round((u + width) * size_texels[0])
-        top, bottom = round(v * size_texels[1]), round((v + height) * size_texels[1])
+        left, right = round(u * columns), min(round((u + width) * columns), columns)
+        top, bottom = round(v * rows), round((v + height) * rows)
         if (area := albedo[top:bottom, left:right]).size:
             area[:] = paint(patch, (width * size_m[0], height * size_m[1]), area.shape[::-1], sharp)
-    return np.clip(albedo, 0.01, 0.95, out=albedo)
+    return albedo[:, :columns]

@@ -61,16 +61,6 @@ def project_vertices(job: mesh.Skinning) -> None:
 
 
 @cpu_kernel
-def pack_level(fine: Buffer, coarse: Buffer, texels: Buffer) -> None:
-    """Pack one level of a pyramid with the next. `coarse` repeats its last row and column."""
-    for y in range(len(fine)):
-        for x in range(fine.shape[1]):
-            texel = optics.pack_texel(fine, coarse, y, x)
-            store(texels, (y, x, 0), texel)
-            store(texels, (max(y - 1, 0), x, 1), texel)
-
-
-@cpu_kernel
 def world_vertices(job: mesh.Skinning, points: Buffer, normals: Buffer) -> None:
     """Pose every vertex in every frame, into `points` and `normals` (N, V, 3)."""
     for frame in range(len(points)):

@@ -41,20 +41,6 @@ def rough_log2(value: Float) -> Float:
 
 
 @rule
-def _doubled(coarse: Buffer, y: int, x: int) -> int:
-    """A level, interpolated at a point of the finer level's grid."""
-    top, bottom, left, right = y >> 1, (y + 1) >> 1, x >> 1, (x + 1) >> 1
-    upper = load(coarse, (top, left)) + load(coarse, (top, right))
-    return (upper + load(coarse, (bottom, left)) + load(coarse, (bottom, right)) + 2) >> 2
-
-
-@rule
-def pack_texel(fine: Buffer, coarse: Buffer, y: int, x: int) -> int:
-    """A level's value in the low half, and the next coarser one's in the high half."""
-    return load(fine, (y, x)) | (_doubled(coarse, y, x) << 16)
-
-
-@rule
 def halves(word: Int) -> tuple[Float, Float]:
     """The low and the high 16 bits."""
     return to_float(word & 0xFFFF), to_float((word >> 16) & 0xFFFF)
@@ -71,6 +57,7 @@ def sample_texture(texels: Buffer, textures: Buffer, texture: int, u: Float, v: 
     """A trilinear lookup, in one load. `textures` (K, 3) int32 holds each one's start, width and height.
 
     `texels` holds pairs of int32: a packed texel and the one below it. A level of n pairs begins n after the start.
+    A packed texel has its level's value in the low half, and the next coarser one's in the high half.
     """
     width, height = to_float(load(textures, (texture, 1))), to_float(load(textures, (texture, 2)))
     level = clamp(level, f32(0), f32(TEXTURE_LEVELS - 1.001))
