@@ -90,8 +90,7 @@ def keypoints(
 
     t_us, joints2d, joints3d = clip[f"{prefix}t_us"], picked(prefix + "{}2d"), picked(prefix + "{}3d")
     nearest_frames = np.round(np.interp(t_us, clip.t_us, np.arange(len(clip.t_us)))).astype(int)
-    in_frame = ((joints2d > -0.5) & (joints2d < np.array([clip.width, clip.height]) - 0.5)).all(-1)
-    in_view = in_frame & views_of_clip(clip)[nearest_frames].reaches(joints3d)
+    in_view = views_of_clip(clip)[nearest_frames].in_image(joints3d, joints2d)
     visibility = np.where(in_view, np.where(picked("{}_visible")[nearest_frames], SEEN, HIDDEN), OUT_OF_VIEW)
     return Keypoints(
         names=convention.names,

@@ -12,6 +12,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clips.
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
+from synth.views import check_view
 from synth_core.clip import Clip
 from synth_core.devices import get_backend
 from synth_core.errors import SynthError
@@ -55,8 +56,7 @@ class ClipStream(IterableDataset[Clip]):
         transform: Callable[[Clip], Any] | None = None,
         view: int = 0,
     ) -> None:
-        if not 0 <= view <= len(sampler.config.camera.others):
-            raise SynthError(f"The config has {1 + len(sampler.config.camera.others)} cameras, and no view {view}.")
+        check_view(view, 1 + len(sampler.config.camera.others), "The config")
         sampler.check_motions_travel("train")
         self.view = view
         self.sampler, self.transform = sampler, transform

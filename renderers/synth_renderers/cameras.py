@@ -63,9 +63,9 @@ class Views:
         """Whether each point (N, P, 3) of the camera's frame is within the lens's widest angle."""
         return self.lens.reaches(self._zoomed(camera_points))
 
-    def in_image(self, camera_points: np.ndarray) -> np.ndarray:
-        """Whether each point (N, P, 3) of the camera's frame is in view."""
-        pixels = self.to_pixels(camera_points)
+    def in_image(self, camera_points: np.ndarray, pixels: np.ndarray | None = None) -> np.ndarray:
+        """Whether each point (N, P, 3) of the camera's frame is in view. Give their `pixels`, if those are known."""
+        pixels = self.to_pixels(camera_points) if pixels is None else pixels
         inside = ((pixels > -0.5) & (pixels < np.array([self.width, self.height]) - 0.5)).all(-1)
         return inside & self.reaches(camera_points)
 

@@ -4,6 +4,7 @@ from synth.config import ConfigLike, make_config
 from synth.generation import open_sampler
 from synth.pipeline import check_can_record, make_clip, sensor_of_camera
 from synth.plugins import Plugins
+from synth.views import check_view
 from synth.workers import one_thread
 from synth_core.clip import Clip
 from synth_core.devices import get_backend
@@ -28,8 +29,7 @@ def render(scene: Scene, config: ConfigLike = None, view: int = 0, *, plugins: P
 
     Sizes, times and sensors are the scene's. `config` gives the outputs, `render` keys, emulator and device.
     """
-    if not 0 <= view < len(scene.cameras):
-        raise SynthError(f"The scene has {len(scene.cameras)} cameras, counted from 0, so it has no view {view}.")
+    check_view(view, len(scene.cameras), "The scene")
     check_scene(scene)
     camera, frames = scene.cameras[view], len(scene.t_us)
     sensor = sensor_of_camera(camera, 0, view)

@@ -72,12 +72,6 @@ def may_be_empty(config: dict[str, Any]) -> bool:
     return round(np.min(config["scene"].get("people", 1))) == 0
 
 
-def check_view(folder: Path, manifest: Manifest, view: int) -> None:
-    """Refuse a view that a dataset does not have."""
-    if not 0 <= view < view_count(manifest):
-        raise SynthError(f"{folder} has {view_count(manifest)} cameras, counted from 0, so it has no view {view}.")
-
-
 def body_source_of(manifest: Manifest, moved_to: str | Path | None) -> str | Path | None:
     """The path or name by which to load a dataset's body model. An open body is known by its hash."""
     return moved_to or open_body_name(manifest["body_model"]["sha256"]) or manifest["config"]["body"]["model"]

@@ -10,7 +10,8 @@ from torch.utils.data import Dataset
 
 import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clips.
 from synth.clip_geometry import GEOMETRY_FIELDS, scene_of_clip
-from synth.dataset.manifest import SPLITS, body_model_of, check_view, missing_clips, read_manifest
+from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest, view_count
+from synth.views import check_view
 from synth_core.backend import CPU
 from synth_core.clip import FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
@@ -36,7 +37,7 @@ class ClipDataset(Dataset[Clip]):
         if split not in SPLITS:
             raise SynthError(f"A split is `train` or `test`, and not {split!r}.")
         self.folder, self.split, self.manifest = folder.absolute(), split, read_manifest(folder)
-        check_view(folder, self.manifest, view)
+        check_view(view, view_count(self.manifest), folder)
         self.view = view
         self._fields = [FIELD_AT_PATH.get(name, name) for name in (PATH_OF_FIELD if fields is None else fields)]
         if unknown := [name for name in self._fields if name not in PATH_OF_FIELD]:

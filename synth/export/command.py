@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from synth.dataset.body_file import body_file_for_keypoints
-from synth.dataset.manifest import SPLITS, Manifest, body_model_of, check_view, missing_clips, read_manifest
+from synth.dataset.manifest import SPLITS, Manifest, body_model_of, missing_clips, read_manifest, view_count
 from synth.export.body import export_body
 from synth.export.per_clip import Aedat4Writer, NpzWriter
 from synth.export.writer import Writer
 from synth.generation import Job
+from synth.views import check_view
 from synth.workers import Machine
 from synth_core.errors import SynthError
 from synth_core.folders import EXPORT, Record, claimed
@@ -79,7 +80,7 @@ def _export_clips(folder: Path, out: Path, options: ExportOptions) -> None:
 
 def _clip_files(folder: Path, manifest: Manifest, view: int) -> dict[Job, Path]:
     """The file of each clip of a finished dataset, in one camera's view."""
-    check_view(folder, manifest, view)
+    check_view(view, view_count(manifest), folder)
     if any(missing_clips(folder, split, count) for split, count in manifest["clips"].items()):
         raise SynthError(f"{folder} is unfinished. Run the same `synth generate` again first.")
     jobs = [(split, index) for split in SPLITS for index in range(manifest["clips"][split])]
