@@ -19,7 +19,7 @@ import numba
 from synth_core.cache import versioned_cache_dir
 from synth_core.files import written_atomically
 
-_SHARED_SOURCES = ("kernels.py", "lanes/*.py", "fast_math.py")
+_SHARED_SOURCES = ("kernels.py", "rule_compiler.py", "lanes/*.py", "fast_math.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

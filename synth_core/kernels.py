@@ -7,14 +7,17 @@ import numba
 from numba.core.caching import FunctionCache
 
 from synth_core.kernel_cache import with_disk_cache
+from synth_core.rule_compiler import RuleCompiler
 
 # Rules never allocate, so they can do without reference counting, which otherwise dominates small functions.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def rule(function: Callable[..., Any]) -> Any:
     """A per-vertex, per-triangle or per-pixel rule that both CPU loops and CUDA kernels call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=not numba.config.ENABLE_CUDASIM, **_OPTIONS)(function)
+    if numba.config.ENABLE_CUDASIM:  # The simulator calls rules from Python.
+        return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, pipeline_class=RuleCompiler, **_OPTIONS)(function)
 
 
 def cpu_kernel(function: Callable[..., Any]) -> Any:
