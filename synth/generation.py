@@ -7,9 +7,11 @@ import itertools
 import logging
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from synth.cluster import open_workers
 from synth.config import Config, make_config
@@ -20,10 +22,12 @@ from synth.plugins import Plugins
 from synth.release import GENERATOR_VERSION
 from synth.sampling.rigs import view_configs
 from synth.sampling.scenes import SceneSampler
+from synth.workers import Machine
 from synth_core.devices import get_backend
 from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
 from synth_core.overrides import merged
 from synth_core.progress import progress_bar
+from synth_emulators.emulation import emulate
 from synth_motions.body_files import OPEN_BODY_FILES
 from synth_motions.library import MotionLibrary, Screening, report_screenings
 from synth_motions.sources import Source
@@ -149,6 +153,11 @@ class _ClipMaker:
         return _Done(unstored, len(jobs), size_bytes, dict(itertools.islice(screenings.items(), known, None)))
 
 
+def _compile_the_sensor() -> None:
+    """Workers need the sensor's kernel last. On a first run, it is compiled here while they compile the renderer's."""
+    emulate(np.ones((2, 1, 1), np.float32), fps=100, sensor="ideal", device="cpu")
+
+
 def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job]) -> None:
     """Make and store these clips on the workers, with a progress bar."""
     if not jobs:
@@ -157,6 +166,8 @@ def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job
     screenings, size_bytes, start_s = dict(sampler.library.screenings), 0, time.perf_counter()
     size = 1 if clip.makes("events") else _PIXELS_PER_TASK // (clip.width * clip.height * clip.frames)
     size = max(1, min(size, len(jobs) // workers.slots))
+    if isinstance(workers, Machine) and workers.device == "cpu" and clip.makes("events"):
+        workers = replace(workers, while_starting=_compile_the_sensor)
     factory = functools.partial(
         _ClipMaker,
         config,

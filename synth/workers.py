@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,10 +54,14 @@ def _do(task: Any) -> Any:
 
 @dataclass(frozen=True)
 class Machine:
-    """This machine's worker processes. With `workers` as None, there is one for each core."""
+    """This machine's worker processes. With `workers` as None, there is one for each core.
+
+    This process calls `while_starting` when it would otherwise only wait for its workers to start.
+    """
 
     device: str
     workers: int | None
+    while_starting: Callable[[], None] = lambda: None
     shares_our_disk = True
 
     @property
@@ -84,15 +88,13 @@ class Machine:
         for name in self._devices:
             turns.put(name)
         pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(factory, turns, os.getpid()))
-        running: set[Future] = set()
         try:
-            while True:
-                for task in itertools.islice(waiting, TASKS_AHEAD * workers - len(running)):
-                    running.add(pool.submit(_do, task))
-                if not running:
-                    return
+            running = {pool.submit(_do, task) for task in itertools.islice(waiting, TASKS_AHEAD * workers)}
+            self.while_starting()
+            while running:
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 yield from (future.result() for future in finished)
+                running |= {pool.submit(_do, task) for task in itertools.islice(waiting, len(finished))}
         except loky.BrokenProcessPool:
             raise SynthError(
                 "A worker died, most likely killed for want of memory. All finished work is kept: "

@@ -9,18 +9,23 @@ import functools
 import hashlib
 import inspect
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numba
+from filelock import FileLock
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from synth_core.cache import versioned_cache_dir
 from synth_core.files import written_atomically
+from synth_core.garbage import collector_paused
 
 _SHARED_SOURCES = ("kernels.py", "rule_compiler.py", "lanes/*.py", "fast_math.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_LONGEST_WAIT_S = 120  # for another process that compiles the same kernel. It may have been suspended.
 
 
 @functools.cache
@@ -54,6 +59,16 @@ class _Locator:
         return "kernel"
 
 
+def _read(path: Path) -> tuple[Any, Any]:
+    """The key and the kernel in a file. Both are None if it is missing or damaged."""
+    try:
+        contents = path.read_bytes()
+    except OSError:
+        return None, None
+    checksum, payload = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
+    return pickle.loads(payload) if checksum == hashlib.sha256(payload).digest() else (None, None)
+
+
 @dataclass(frozen=True)
 class _KernelFiles:
     """A file for each key (argument types and processor), with a checksum: damaged machine code must never run."""
@@ -68,15 +83,23 @@ class _KernelFiles:
 
     def load(self, key: Any) -> Any:
         """None if it is missing or damaged, which makes Numba compile and save it again."""
-        try:
-            contents = self._path(key).read_bytes()
-        except OSError:
-            return None
-        checksum, payload = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
-        if checksum != hashlib.sha256(payload).digest():
-            return None
-        saved_key, kernel = pickle.loads(payload)
+        saved_key, kernel = _read(self._path(key))
         return kernel if saved_key == key else None
+
+    def load_all(self) -> list[Any]:
+        """The kernel for every key that has been saved."""
+        kernels = [_read(path)[1] for path in sorted(self.folder.glob(f"{self.name}.*.bin"))]
+        return [kernel for kernel in kernels if kernel is not None]
+
+    @contextlib.contextmanager
+    def turn_to_compile(self, key: Any) -> Iterator[None]:
+        """If the kernel is missing, wait for any process that is compiling it, and make the others wait for us."""
+        path = self._path(key)
+        with contextlib.ExitStack() as held:
+            with contextlib.suppress(OSError, NotImplementedError):  # Read-only, timed out, or a disk with no locks.
+                if not path.exists():
+                    held.enter_context(FileLock(path.with_suffix(".lock"), timeout=_LONGEST_WAIT_S))
+            yield
 
     def save(self, key: Any, kernel: Any) -> None:
         payload = self.serialise((key, kernel))
@@ -104,3 +127,30 @@ def with_disk_cache(dispatcher: Any, numba_cache_class: Any) -> Any:
     cache._cache_file = _KernelFiles(folder, cache._impl.filename_base, cache._cache_file._dump)
     dispatcher._cache = cache
     return dispatcher
+
+
+class _CpuCache(FunctionCache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it can compile, though a cached kernel needs only the runtime."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
+
+
+def compiled_once(dispatcher: Any) -> Any:
+    """Cache a CPU function on disk. Of the processes that need it at once, one compiles it and the rest load that."""
+    cache = with_disk_cache(dispatcher, _CpuCache)._cache
+    load_or_compile = dispatcher.compile
+
+    def in_turn(signature: Any) -> Any:
+        key = cache._index_key(signature, dispatcher.targetctx.codegen())
+        with cache._cache_file.turn_to_compile(key), collector_paused():
+            return load_or_compile(signature)
+
+    dispatcher.compile = in_turn
+    return dispatcher
+
+
+def cached_bitcode(dispatcher: Any) -> list[bytes]:
+    """A CPU kernel's optimised LLVM bitcode, for each signature that the cache holds."""
+    libraries = [library for library, *_ in dispatcher._cache._cache_file.load_all()]
+    return [bitcode for _name, _kind, (_machine_code, bitcode) in libraries]

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 
-from synth_core.kernel_cache import with_disk_cache
+from synth_core.kernel_cache import compiled_once
 from synth_core.rule_compiler import RuleCompiler
 
 # Rules never allocate, so they can do without reference counting, which otherwise dominates small functions.
@@ -22,4 +21,4 @@ def rule(function: Callable[..., Any]) -> Any:
 
 def cpu_kernel(function: Callable[..., Any]) -> Any:
     """A loop that Python calls. It releases the GIL, and is compiled once for all runs."""
-    return with_disk_cache(numba.njit(nogil=True, **_OPTIONS)(function), FunctionCache)
+    return compiled_once(numba.njit(nogil=True, **_OPTIONS)(function))

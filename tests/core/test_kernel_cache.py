@@ -1,6 +1,7 @@
 import importlib.util
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -46,6 +47,17 @@ def test_each_signature_and_each_state_of_the_sources_compiles_once(compiles, tm
     assert compiles(1)
 
 
+def test_of_processes_that_need_a_kernel_at_once_only_one_compiles_it(compiles, tmp_path):
+    script = "import tiny; print(flush=True); input(); tiny.double(1); print(len(tiny.double.stats.cache_misses))"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path / "package", **pipes) for _ in range(2)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        print(file=process.stdin, flush=True)
+    assert sorted(int(process.communicate()[0]) for process in processes) == [0, 1]
+
+
 def flip_a_bit(data):
     middle = len(data) // 2
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
@@ -54,7 +66,7 @@ def flip_a_bit(data):
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:100], flip_a_bit])
 def test_a_damaged_cache_is_rebuilt(compiles, tmp_path, damage):
     compiles()
-    for path in filter(os.path.isfile, (tmp_path / "cache").rglob("*")):
+    for path in (tmp_path / "cache").rglob("*.bin"):
         path.write_bytes(damage(path.read_bytes()))
     assert [compiles(), compiles()] == [True, False]
 
