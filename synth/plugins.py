@@ -6,25 +6,29 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
-
 from synth_core.errors import SynthError
+
+
+def _hash(value: Any) -> str:
+    import joblib  # It is slow to import, and most runs have no plugin.
+
+    return joblib.hash(value)
 
 
 def _fingerprint(part: Any) -> Any:
     """A callable's name and code, and the values that it holds."""
     if isinstance(part, functools.partial):
-        return _fingerprint(part.func), joblib.hash((part.args, part.keywords))
+        return _fingerprint(part.func), _hash((part.args, part.keywords))
     if inspect.ismethod(part):
         return _fingerprint(part.__func__), _fingerprint(part.__self__)
     if inspect.isfunction(part):
         captured = [cell.cell_contents for cell in part.__closure__ or ()]
         values = [value for value in (*captured, *(part.__defaults__ or ())) if not callable(value)]
         constants = [value for value in part.__code__.co_consts if not inspect.iscode(value)]
-        return part.__qualname__, part.__code__.co_code, part.__code__.co_names, joblib.hash((constants, values))
+        return part.__qualname__, part.__code__.co_code, part.__code__.co_names, _hash((constants, values))
     if inspect.isclass(part):
         return part.__qualname__, [_fingerprint(method) for _, method in inspect.getmembers(part, inspect.isfunction)]
-    return _fingerprint(type(part)), joblib.hash(getattr(part, "__dict__", None))
+    return _fingerprint(type(part)), _hash(getattr(part, "__dict__", None))
 
 
 @dataclass(frozen=True)
@@ -45,4 +49,4 @@ class Plugins:
 
     def describe(self) -> dict[str, str]:
         """A hash of each part that is given, so that clips of two different ones are not mixed."""
-        return {kind: joblib.hash(_fingerprint(part)) for kind, part in vars(self).items() if part is not None}
+        return {kind: _hash(_fingerprint(part)) for kind, part in vars(self).items() if part is not None}

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import savgol_filter
 
 from synth_motions.motion import FLOOR_AXES, Motion
 from synth_motions.rotations import yawed
@@ -50,6 +49,8 @@ def in_place(motion: Motion) -> Motion:
 
     The travel that is removed is that of the feet, so that hips which move over planted feet still do.
     """
+    from scipy.signal import savgol_filter  # It takes half a second to import.
+
     hips = motion.hips.copy()
     for first, last in motion.segments:
         stretch = slice(first, last + 1)

@@ -1,5 +1,7 @@
 """The commands that make and look at datasets."""
 
+import gc
+import importlib
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,7 @@ from typer import Argument, Exit, Option
 import synth
 from synth.cli import options
 from synth.cli.options import given, layers, settings
+from synth_core.garbage import collector_paused
 
 
 def generate(
@@ -35,6 +38,9 @@ def generate(
         motions=motions, n=n, n_test=n_test, seed=seed, preset=preset, body_model=body_model, shard=shard, ray=ray
     )
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
+    with collector_paused():
+        importlib.import_module("synth.generation")
+        gc.freeze()  # Modules last as long as the command, so no later sweep need visit them, nor the one at exit.
     synth.generate(config, out, settings=settings(None, flags, assignments))
 
 
