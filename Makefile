@@ -9,6 +9,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	SYNTH_CACHE=.cache $(BIN)/python tools/check_aarch64.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
