@@ -1,8 +1,10 @@
 """One clip in one HDF5 file."""
 
 import contextlib
+import functools
 import io
 import json
+import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -17,13 +19,14 @@ from synth_core.events import events_to_host
 from synth_core.files import DiskFullError, written_atomically
 from synth_core.formats.events.dsec import read_event_group, write_event_group
 from synth_core.formats.events.stream import EventStream
-from synth_core.formats.hdf5 import read_rows, read_small, write_compressed, write_small
+from synth_core.formats.hdf5 import Shape, read_rows, read_small, write_compressed, write_small
 
 FORMAT_VERSION = 2
 _IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances", "bare_silhouette")
 _ROWS_OF_MESHES = ("mesh_vertices", "mesh_faces")
 _COMPRESSED = (*_IMAGES, *_ROWS_OF_MESHES)
 _CHUNK_BYTES = 1 << 17
+_GRAY_TILE_PX, _MOST_GRAY_FRAMES = 32, 32  # in a chunk
 # HDF5 leaves the start of a file to its owner. Ours holds a checksum of all that follows.
 _HEADER_BYTES = 512
 
@@ -51,6 +54,18 @@ def is_intact(path: Path) -> bool:
     return contents[:_HEADER_BYTES] == _header(contents)
 
 
+def _chunk_shape(name: str, array: np.ndarray) -> Shape:
+    """The chunks in which a field compresses best."""
+    if name == "gray":
+        # Each chunk has its own Huffman code, and a tile holds fewer gray levels than a frame does.
+        chunks_in_time = math.ceil(len(array) / _MOST_GRAY_FRAMES)
+        return math.ceil(len(array) / chunks_in_time), _GRAY_TILE_PX, _GRAY_TILE_PX
+    # Apart, dx and dy each have long runs of one value.
+    row_shape = (*array.shape[1:-1], 1) if name == "flow" else array.shape[1:]
+    row_bytes = math.prod(row_shape) * array.itemsize
+    return max(1, _CHUNK_BYTES // row_bytes), *row_shape
+
+
 def encode_clip(clip: Clip) -> bytes:
     """A clip's file. It is built in memory, since HDF5 cannot recover from a write that fails, as on a full disk."""
     buffer = io.BytesIO()
@@ -74,8 +89,9 @@ def encode_clip(clip: Clip) -> bytes:
                 blocks = [events_to_host(clip.events)]
                 write_event_group(file, EventStream(clip.width, clip.height, blocks, end_us=lambda: int(clip.t_us[-1])))
             elif name in _COMPRESSED:
-                images = to_numpy(clip[name])
-                write_compressed(file, stored_at, images, max(1, _CHUNK_BYTES // images[0].nbytes))
+                array = to_numpy(clip[name])
+                # Shuffling gains nothing on rounded flow, in which whole values repeat.
+                write_compressed(file, stored_at, array, _chunk_shape(name, array), shuffle=name != "flow")
             else:
                 write_small(file, stored_at, to_numpy(clip[name]))
     contents = buffer.getbuffer()
@@ -120,25 +136,34 @@ def read_motion_ids(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, ids)))
 
 
-def _is_stored(file: h5py.File, top_names: set[bytes], path: bytes) -> bool:
-    """Asking HDF5 takes as long as reading a small array, so it is asked only about what lies in a group."""
-    top, _, rest = path.partition(b"/")
-    return top in top_names and (not rest or path in file.id)
+def _stored_fields(file: h5py.File, fields: Collection[str]) -> list[str]:
+    """Those that the file has. Groups are listed, since asking for one path takes as long as reading a small array."""
+
+    @functools.cache
+    def members(group: str) -> set[bytes]:
+        if not group:
+            return set(file.id)
+        return set(h5py.h5g.open(file.id, group.encode())) if exists(group) else set()
+
+    def exists(path: str) -> bool:
+        group, _, name = path.rpartition("/")
+        return name.encode() in members(group)
+
+    return [name for name in fields if exists(PATH_OF_FIELD[name])]
 
 
 def _read_field(file: h5py.File, name: str) -> np.ndarray:
     if name == "events":
         return read_event_group(file)
-    return read_rows(file[PATH_OF_FIELD[name]]) if name in _COMPRESSED else read_small(file, PATH_OF_FIELD[name])
+    read = read_rows if name in _COMPRESSED else read_small
+    return read(file, PATH_OF_FIELD[name])
 
 
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
     """Read those of `fields` that a file has."""
     with _opened(path) as file:
-        attributes, groups = dict(file.attrs), set(file.id)
-        arrays: dict[str, np.ndarray] = {
-            name: _read_field(file, name) for name in fields if _is_stored(file, groups, PATH_OF_FIELD[name].encode())
-        }
+        attributes = dict(file.attrs)
+        arrays: dict[str, np.ndarray] = {name: _read_field(file, name) for name in _stored_fields(file, fields)}
         return Clip(
             width=int(attributes["width"]),
             height=int(attributes["height"]),

@@ -2,14 +2,22 @@
 
 import contextlib
 import io
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
+import cv2
 import h5py
 import numpy as np
 from isal import isal_zlib
 
 FILTERS: dict[str, Any] = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
+_DEFLATE = [h5py.h5z.FILTER_DEFLATE]
+_SHUFFLE_AND_DEFLATE = [h5py.h5z.FILTER_SHUFFLE, *_DEFLATE]
+_ISAL_LEVEL = 2  # As fast as 1, and a little smaller. 3 takes up to four times as long, and gains nothing.
+
+Shape = tuple[int, ...]
 
 
 class DeferredErrorFile(io.FileIO):
@@ -47,30 +55,50 @@ class DeferredErrorFile(io.FileIO):
             raise self._error
 
 
-def _byte_planes(chunk: np.ndarray) -> np.ndarray:
-    """A view with a row for each byte of an element, which is the order that HDF5's shuffle filter stores."""
-    return chunk.reshape(-1).view(np.uint8).reshape(-1, chunk.itemsize).T
+def _shuffled(values: np.ndarray) -> np.ndarray:
+    """HDF5's shuffle filter: the first byte of every element, then the second, and so on."""
+    elements = values.reshape(1, -1, 1).view(np.uint8)
+    planes = np.empty((values.itemsize, 1, values.size), np.uint8)
+    cv2.split(elements, list(planes))  # With vector instructions, unlike a transpose in NumPy.
+    return planes
+
+
+def _unshuffled(data: bytes, dtype: np.dtype) -> np.ndarray:
+    """The elements that `_shuffled` gave these bytes for."""
+    planes = np.frombuffer(data, np.uint8).reshape(dtype.itemsize, 1, -1)
+    return cv2.merge(list(planes)).view(dtype)
+
+
+def _chunks_of(array: np.ndarray, chunk_shape: Shape) -> Iterator[tuple[Shape, np.ndarray]]:
+    """The corner of each chunk, and a view of it. Those at the array's far edges may be smaller."""
+    starts = [range(0, length, step) for length, step in zip(array.shape, chunk_shape)]
+    slices = [[slice(start, start + axis.step) for start in axis] for axis in starts]
+    for corner, region in zip(itertools.product(*starts), itertools.product(*slices)):
+        yield corner, array[region]
 
 
 def write_chunks(dataset: h5py.Dataset, first_row: int, rows: np.ndarray) -> None:
-    """Compress and write `rows`. `first_row` starts a chunk, and chunks span all axes but the first."""
-    chunk_rows, corner = dataset.chunks[0], (0,) * (rows.ndim - 1)
-    rows = np.ascontiguousarray(rows, dataset.dtype)
-    for start in range(0, len(rows), chunk_rows):
-        chunk = rows[start : start + chunk_rows]
-        planes = np.zeros((rows.itemsize, chunk_rows * rows[0].size), np.uint8)
-        for plane, byte in zip(planes, _byte_planes(chunk)):
-            plane[: len(byte)] = byte
-        dataset.id.write_direct_chunk((first_row + start, *corner), isal_zlib.compress(planes.data.cast("B"), 1))
+    """Compress and write `rows`. `first_row` starts a chunk."""
+    chunk_shape, dtype = dataset.chunks, dataset.dtype
+    shuffle = dataset.shuffle and dtype.itemsize > 1
+    for (row, *corner), values in _chunks_of(rows, chunk_shape):
+        if values.shape == chunk_shape:
+            chunk = np.ascontiguousarray(values, dtype)
+        else:
+            chunk = np.zeros(chunk_shape, dtype)
+            chunk[tuple(map(slice, values.shape))] = values
+        data = (_shuffled(chunk) if shuffle else chunk).reshape(-1).view(np.uint8).data
+        dataset.id.write_direct_chunk((first_row + row, *corner), isal_zlib.compress(data, _ISAL_LEVEL))
 
 
-def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_rows: int) -> None:
-    """Store an array as a new dataset, in chunks of `chunk_rows` along its first axis."""
+def write_compressed(group: h5py.Group, name: str, array: np.ndarray, chunk_shape: Shape, shuffle: bool = True) -> None:
+    """Store an array as a new dataset, in chunks no larger than `chunk_shape`."""
     if not len(array):
         group[name] = array
         return
-    chunks = (min(chunk_rows, len(array)), *array.shape[1:])
-    write_chunks(group.create_dataset(name, array.shape, array.dtype, chunks=chunks, **FILTERS), 0, array)
+    chunks = tuple(map(min, chunk_shape, array.shape))
+    filters = FILTERS | {"shuffle": shuffle}
+    write_chunks(group.create_dataset(name, array.shape, array.dtype, chunks=chunks, **filters), 0, array)
 
 
 def write_small(group: h5py.Group, name: str, array: np.ndarray) -> None:
@@ -91,24 +119,28 @@ def read_small(group: h5py.Group, name: str) -> np.ndarray:
     return array
 
 
-def read_rows(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
-    """`dataset[rows]`, but faster where the chunks are as `write_chunks` makes them."""
-    chunks = dataset.chunks
-    first, last, _ = rows.indices(len(dataset))
-    if not chunks or chunks[1:] != dataset.shape[1:] or dataset._filters.keys() != {"shuffle", "gzip"} or first >= last:
-        return dataset[rows]
-    starts = range(first - first % chunks[0], last, chunks[0])
-    corner = (0,) * (len(chunks) - 1)
-    array = np.empty((len(starts), *chunks), dataset.dtype)
-    for start, chunk in zip(starts, array):
-        skipped_filters, data = dataset.id.read_direct_chunk((start, *corner))
+def read_rows(group: h5py.Group, name: str, rows: slice = slice(None)) -> np.ndarray:
+    """`group[name][rows]`, but faster where the chunks are as `write_chunks` makes them."""
+    dataset = h5py.h5d.open(group.id, name.encode())
+    options, shape, dtype = dataset.get_create_plist(), dataset.shape, dataset.dtype
+    filters = [options.get_filter(number)[0] for number in range(options.get_nfilters())]
+    first, last, _ = rows.indices(shape[0])
+    if filters not in (_DEFLATE, _SHUFFLE_AND_DEFLATE) or first >= last:
+        return group[name][rows]
+
+    chunk_shape = options.get_chunk()
+    chunk_bytes = math.prod(chunk_shape) * dtype.itemsize
+    shuffle = filters == _SHUFFLE_AND_DEFLATE and dtype.itemsize > 1
+    start = first - first % chunk_shape[0]
+    array = np.empty((last - start, *shape[1:]), dtype)
+    for (row, *corner), values in _chunks_of(array, chunk_shape):
+        skipped_filters, compressed = dataset.read_direct_chunk((start + row, *corner))
         if skipped_filters:
-            return dataset[rows]
+            return group[name][rows]
         try:
-            inflated = isal_zlib.decompress(data, bufsize=chunk.nbytes)
+            data = isal_zlib.decompress(compressed, bufsize=chunk_bytes)
         except isal_zlib.error as error:  # type: ignore[misc]
-            raise OSError(f"{dataset.name} does not inflate: {error}") from None
-        planes = np.frombuffer(inflated, np.uint8).reshape(chunk.itemsize, -1)
-        for plane, byte in zip(planes, _byte_planes(chunk)):
-            byte[:] = plane
-    return array.reshape(-1, *chunks[1:])[first - starts[0] : last - starts[0]]
+            raise OSError(f"/{name} does not inflate: {error}") from None
+        chunk = _unshuffled(data, dtype) if shuffle else np.frombuffer(data, dtype)
+        values[...] = chunk.reshape(chunk_shape)[tuple(map(slice, values.shape))]
+    return array[first - start :]

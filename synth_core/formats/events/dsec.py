@@ -76,9 +76,13 @@ def write_event_group(file: h5py.File, stream: EventStream) -> None:
 
 def read_event_group(file: h5py.File, rows: slice = slice(None)) -> np.ndarray:
     """These rows of the events in an open file, with `t_offset` added to their times."""
-    columns = {name: read_rows(file[f"events/{name}"], rows) for name in _STORED_TYPES if name in file["events"]}
+    stored = set(file["events"])
+    columns = {name: read_rows(file, f"events/{name}", rows) for name in _STORED_TYPES if name in stored}
+    events = make_events(columns | {"p": columns["p"] > 0})
     offset_us = int(file["t_offset"][()]) if "t_offset" in file else 0
-    return make_events(columns | {"t": columns["t"].astype(np.int64) + offset_us, "p": columns["p"] > 0})
+    if offset_us:
+        events["t"] += offset_us
+    return events
 
 
 def write(path: Path, stream: EventStream) -> None:
