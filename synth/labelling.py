@@ -8,6 +8,7 @@ from synth.config import ClipConfig
 from synth.person_labels import Fields, dense_labels, frame_labels
 from synth_core.backend import Backend, Buffer
 from synth_core.joints import PARENTS
+from synth_core.rounding import DEPTH_STEP_M, FLOW_STEP_PX, rounded
 from synth_emulators.factory import frames_per_block
 from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.landmarks import LANDMARK_NAMES
@@ -86,11 +87,11 @@ def label_view(clip: ClipConfig, scene: Scene, camera: Camera, backend: Backend,
         block = slice(first, min(first + step + 1, frames))  # Blocks share a frame, for the flow between them.
         labels = Labels(stage, scene.t_us[block] / 1e6)
         for name in images:
-            images[name][block] = getattr(labels, name)
+            images[name][block] = rounded(labels.depth, DEPTH_STEP_M) if name == "depth" else getattr(labels, name)
         if clip.makes("flow"):
             starts, intervals = np.arange(block.stop - first - 1), slice(first, block.stop - 1)
             flow, made["flow_valid"][intervals] = labels.flow(np.column_stack([starts, starts + 1]))
-            store_flow(flow, made["flow"][intervals])
+            store_flow(rounded(flow, FLOW_STEP_PX), made["flow"][intervals])
         _fill(people, block, frame_labels(labels, list(scene.people)))
         views.append(labels.views[1:] if first else labels.views)
     for name in ("K", "T_camera_world", "distortion"):

@@ -1,0 +1,19 @@
+"""Labels are rounded as they are made, well inside their accuracy, since their last bits would not compress."""
+
+from synth_core.backend import Buffer
+
+FLOW_STEP_PX = 2.0**-6
+DEPTH_STEP_M = 2.0**-14
+_MANTISSA_BITS = 23  # of a float32
+
+
+def rounded(values: Buffer, step: float) -> Buffer:
+    """A float32 array or tensor, rounded to multiples of `step`, which is a power of two.
+
+    Beyond 2**22 steps from zero, a value may be rounded to float32's own precision instead.
+    """
+    # Around this offset, float32 values are one step apart, so the sum does the rounding. It leaves no -0 either.
+    offset = 1.5 * 2**_MANTISSA_BITS * step
+    shifted = values + offset
+    shifted -= offset
+    return shifted
