@@ -15,10 +15,10 @@ log = logging.getLogger("synth")
 
 # Compressed, on default clips.
 _BYTES_PER_PIXEL = {
-    "gray": 0.75,
+    "gray": 0.6,
     "silhouette": 0.02,
-    "flow": 1.15,
-    "depth": 1.8,
+    "flow": 0.36,
+    "depth": 1.2,
     "parts": 0.03,
     "bare_silhouette": 0.02,
 }
