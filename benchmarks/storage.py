@@ -9,7 +9,7 @@ import h5py
 import synth
 from benchmarks.measure import Keys, generate, report, seconds, unused
 from synth_core.clip import PATH_OF_FIELD
-from synth_core.formats.clip_files import encode_clip, read_clip
+from synth_core.formats.clip_files import encode_clip, read_clip, read_intervals
 
 _CLIPS = 64
 _CLIPS_OF_N_9000 = 9000 + 1200
@@ -53,4 +53,8 @@ def run(keys: Keys, folder: Path) -> None:
     report("writing a clip", f"{1000 * writing_s / len(paths):.1f} ms")
     for name, fields in _READS.items():
         report(f"reading {name}", f"{1000 * seconds(_read_all, paths, fields, repeats=3) / len(paths):.1f} ms")
+    fields = ["events", "flow", "silhouette", "t_us", "K", "distortion"]
+    whole_s = seconds(_read_all, paths, fields)
+    part_s = sum(seconds(read_intervals, path, fields, lambda _: slice(6, 10)) for path in paths)
+    report("FlowNet's fields: whole, and 4 intervals", *(f"{1000 * s / len(paths):.1f} ms" for s in (whole_s, part_s)))
     _start_up(keys, folder)

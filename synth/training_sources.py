@@ -50,6 +50,7 @@ class GeneratedSources:
             dataset.keep_clips_with_people()
         return Split(
             read=dataset.__getitem__,
+            read_part=dataset.read_part,
             count=len(dataset),
             motions=dataset.motions_played,
             fields=_stored_fields(manifest["config"]),

@@ -15,7 +15,7 @@ from synth.views import check_view
 from synth_core.backend import CPU
 from synth_core.clip import FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
-from synth_core.formats.clip_files import clip_path, read_clip, read_motion_ids
+from synth_core.formats.clip_files import clip_path, read_clip, read_intervals, read_motion_ids
 from synth_motions.body import BodyModel
 from synth_renderers.labels import Labels
 from synth_renderers.stage import Stage
@@ -74,6 +74,10 @@ class ClipDataset(Dataset[Clip]):
     def __getitem__(self, index: int) -> Clip:
         clip = read_clip(self.path(index), self._fields)
         return clip if self.transform is None else self.transform(clip)
+
+    def read_part(self, index: int, pick: Callable[[int], slice]) -> Clip:
+        """For training: the run of intervals that `pick` chooses, given how many there are, as a shorter clip."""
+        return read_intervals(self.path(index), self._fields, pick)
 
     def body_model(self) -> BodyModel:
         """The body model that the dataset's betas belong to."""

@@ -5,15 +5,16 @@ import functools
 import io
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 from isal import isal_zlib
 
 from synth_core.backend import to_numpy
-from synth_core.clip import PATH_OF_FIELD, Clip
+from synth_core.clip import PATH_OF_FIELD, SCENE_FIELDS, Clip
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.files import DiskFullError, written_atomically
@@ -24,6 +25,7 @@ from synth_core.formats.hdf5 import Shape, read_rows, read_small, write_compress
 FORMAT_VERSION = 2
 _IMAGES = ("gray", "silhouette", "flow", "flow_valid", "depth", "parts", "instances", "bare_silhouette")
 _ROWS_OF_MESHES = ("mesh_vertices", "mesh_faces")
+_OF_INTERVALS = ("flow", "flow_valid")  # These have a row fewer than there are label times.
 _COMPRESSED = (*_IMAGES, *_ROWS_OF_MESHES)
 _CHUNK_BYTES = 1 << 17
 _GRAY_TILE_PX, _MOST_GRAY_FRAMES = 32, 32  # in a chunk
@@ -159,21 +161,54 @@ def _read_field(file: h5py.File, name: str) -> np.ndarray:
     return read(file, PATH_OF_FIELD[name])
 
 
+def _read_events_between(file: h5py.File, start_us: int, end_us: int) -> np.ndarray:
+    """The events from one label time up to, but not at, another."""
+    first_of_ms = read_small(file, "ms_to_idx")
+    start_ms, end_ms = start_us // 1000, math.ceil(end_us / 1000)
+    events = read_event_group(file, slice(int(first_of_ms[start_ms]), int(first_of_ms[end_ms])))
+    return events[slice(*np.searchsorted(events["t"], [start_us, end_us]))]
+
+
+def _read_part(file: h5py.File, name: str, intervals: slice, t_us: np.ndarray) -> np.ndarray:
+    if name == "events":
+        return _read_events_between(file, int(t_us[intervals.start]), int(t_us[intervals.stop]))
+    if name == "betas":
+        return _read_field(file, name)
+    rows = intervals if name in _OF_INTERVALS else slice(intervals.start, intervals.stop + 1)
+    return read_rows(file, PATH_OF_FIELD[name], rows) if name in _COMPRESSED else _read_field(file, name)[rows]
+
+
 def read_clip(path: Path, fields: Collection[str] = PATH_OF_FIELD) -> Clip:
     """Read those of `fields` that a file has."""
     with _opened(path) as file:
-        attributes = dict(file.attrs)
-        arrays: dict[str, np.ndarray] = {name: _read_field(file, name) for name in _stored_fields(file, fields)}
-        return Clip(
-            width=int(attributes["width"]),
-            height=int(attributes["height"]),
-            motion=attributes["motion"],
-            motion_start_s=float(attributes["motion_start_s"]),
-            backend=attributes["backend"],
-            params=json.loads(attributes["params"]),
-            # Format 1 has none of these three.
-            people=int(attributes.get("people", 1)),
-            view=int(attributes.get("view", 0)),
-            lens_model=attributes.get("lens_model", "radtan"),
-            **arrays,
-        )
+        return _clip(file, {name: _read_field(file, name) for name in _stored_fields(file, fields)})
+
+
+def read_intervals(path: Path, fields: Collection[str], pick: Callable[[int], slice]) -> Clip:
+    """A run of a clip's intervals between label times, as a shorter clip on the same clock.
+
+    `pick` chooses the run, given how many intervals there are. Only the chunks that hold it are decoded.
+    """
+    if others := [name for name in fields if name.startswith(("others_", "dense_")) or name in SCENE_FIELDS]:
+        raise SynthError(f"{others[0]} can only be read with the whole clip.")
+    with _opened(path) as file:
+        t_us = _read_field(file, "t_us")
+        intervals = pick(len(t_us) - 1)
+        return _clip(file, {name: _read_part(file, name, intervals, t_us) for name in _stored_fields(file, fields)})
+
+
+def _clip(file: h5py.File, arrays: dict[str, Any]) -> Clip:
+    attributes = dict(file.attrs)
+    return Clip(
+        width=int(attributes["width"]),
+        height=int(attributes["height"]),
+        motion=attributes["motion"],
+        motion_start_s=float(attributes["motion_start_s"]),
+        backend=attributes["backend"],
+        params=json.loads(attributes["params"]),
+        # Format 1 has none of these three.
+        people=int(attributes.get("people", 1)),
+        view=int(attributes.get("view", 0)),
+        lens_model=attributes.get("lens_model", "radtan"),
+        **arrays,
+    )

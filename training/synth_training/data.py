@@ -20,12 +20,14 @@ from synth_core.errors import SynthError
 from synth_motions.body import BodyModel
 from synth_motions.sources import split_group
 from synth_training.config import TrainConfig
-from synth_training.recipe import Batch, Randomness
+from synth_training.recipe import Batch, Randomness, pick_run
 from synth_training.seen_motions import SeenMotions
 
 log = logging.getLogger("synth")
 
 STREAM_EPOCH_CLIPS = 9000
+# Reads a run of a clip's intervals, as a shorter clip. The function picks the run, given how many intervals there are.
+ReadPart = Callable[[int, Callable[[int], slice]], Clip]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class Clips:
     read: Callable[[int], Clip]
     numbers: Sequence[int] | None  # None for a stream, in which every number is a fresh clip
     on_gpu: bool = False
+    read_part: ReadPart | None = None
+    most_intervals: int | None = None  # that a training example takes of a clip
+
+    def read_to_train(self, number: int, randomness: Randomness) -> Clip:
+        """A clip, or just the part that an example would pick, where that can be read alone."""
+        if self.read_part is None or self.most_intervals is None:
+            return self.read(number)
+        return self.read_part(number, functools.partial(pick_run, most=self.most_intervals, randomness=randomness))
 
     def spread(self, most: int) -> "Clips":
         """At most that many, evenly over the whole."""
@@ -59,6 +69,7 @@ class Split:
     body: BodyModel
     identity: str  # changes if the clips would
     shares_actions: bool = False  # Its test motions are variants of its training motions.
+    read_part: ReadPart | None = None
 
     @property
     def clips(self) -> Clips:
@@ -154,7 +165,7 @@ class TrainingExamples(Examples):
             epoch, place = divmod(turn, len(clips))
             turn = clips.numbers[_order(self._config.seed, epoch, len(clips))[place]]
         randomness = Randomness(np.random.default_rng([self._config.seed, 1, number]), self._config.augment)
-        return self._make_example(clips.read(turn), randomness)
+        return self._make_example(clips.read_to_train(turn, randomness), randomness)
 
 
 def collate(examples: list[Any]) -> Batch | SynthError:

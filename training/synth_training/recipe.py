@@ -22,6 +22,13 @@ class Randomness:
     augments: bool
 
 
+def pick_run(intervals: int, most: int, randomness: Randomness | None) -> slice:
+    """At most so many of a clip's intervals in a row: from anywhere in training, and otherwise from the start."""
+    count = min(most, intervals)
+    first = int(randomness.rng.integers(intervals - count + 1)) if randomness else 0
+    return slice(first, first + count)
+
+
 def draws_mirror(randomness: Randomness | None) -> bool:
     """Whether to swap left and right, as half of the augmented examples do."""
     return randomness is not None and randomness.augments and randomness.rng.random() < 0.5
@@ -35,6 +42,7 @@ class Fields:
     needed_to_train: Set[str] = frozenset()
     optional: Set[str] = frozenset()  # read where the data has them
     optional_to_evaluate: Set[str] = frozenset()  # likewise, but too costly for validation and sweeps
+    most_intervals: int | None = None  # Given if a training example is one run of intervals. No more is then read.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Opening what `--data` names: a dataset of ours, or a real one."""
 
 from collections.abc import Collection, Set
+from dataclasses import replace
 from pathlib import Path
 
 from synth_core.errors import SynthError
@@ -48,6 +49,7 @@ def training_data(model: Model, sources: Sources, folder: Path, share: float, bo
     split = split_for(model, sources, folder, "train", needed, fields.optional, body_model)
     motions = split.motions()
     train, validation = hold_out(split.read, [ids[0] for ids in motions], share)
+    train = replace(train, read_part=split.read_part, most_intervals=fields.most_intervals)
     test = (
         _open_split(model, sources, folder, "test", needed, body_model).clips if model.recipe.plots_test_loss else None
     )

@@ -15,7 +15,7 @@ from synth_core.errors import SynthError
 from synth_core.projection import Lens, normalised, project
 from synth_core.settings import Settings
 from synth_emulators.representations import binary_bins
-from synth_training.recipe import Batch, Randomness
+from synth_training.recipe import Batch, Randomness, pick_run
 
 CAMERA_FIELDS = {"t_us", "K", "distortion"}
 _JUST_UNDER_HALF = 0.499  # Rounds the same way wherever a sample falls exactly between two pixels.
@@ -113,9 +113,7 @@ def view_of(clip: Clip, side_px: int) -> View:
 
 def pick_intervals(clip: Clip, most: int, randomness: Randomness | None) -> slice:
     """A run of at most so many intervals: from anywhere in training, and otherwise from the start."""
-    count = min(most, len(clip.t_us) - 1)
-    first = int(randomness.rng.integers(len(clip.t_us) - count)) if randomness else 0
-    return slice(first, first + count)
+    return pick_run(len(clip.t_us) - 1, most, randomness)
 
 
 def all_intervals(clip: Clip) -> slice:

@@ -16,7 +16,7 @@ RECIPE = Recipe(
         "paper": {"train": {"epochs": 80, "batch": 8, "learning_rate": 3e-4}},
     },
     build=model.HeatmapModel,
-    fields=lambda config: fields_with_flow(config, {"joints3d"}),
+    fields=lambda config: fields_with_flow(config, {"joints3d"}, config.intervals),
     example=examples.example,
     losses=losses.losses,
     score=scores.score,

@@ -26,7 +26,7 @@ RECIPE = Recipe(
         "paper": {"train": {"epochs": 8, "batch": 16, "learning_rate": 1e-3, "schedule": "drop"}},
     },
     build=model.EventHpe,
-    fields=lambda config: fields_with_flow(config, POSE_FIELDS),
+    fields=lambda config: fields_with_flow(config, POSE_FIELDS, config.steps),
     example=examples.example,
     losses=losses.losses,
     score=scores.score,

@@ -16,15 +16,21 @@ _LABELS = {"supervised": {"flow"}, "unsupervised": {"gray"}, "both": {"flow", "g
 def fields(config: FlowConfig) -> Fields:
     """The fields that FlowNet reads."""
     labels = _LABELS[config.supervision]
-    return Fields(inputs.CAMERA_FIELDS | {"events"}, needed_to_train=labels, optional=labels | {"flow", "silhouette"})
+    return Fields(
+        inputs.CAMERA_FIELDS | {"events"},
+        needed_to_train=labels,
+        optional=labels | {"flow", "silhouette"},
+        most_intervals=config.intervals,
+    )
 
 
-def fields_with_flow(config: Any, labels: Set[str]) -> Fields:
+def fields_with_flow(config: Any, labels: Set[str], most_intervals: int | None = None) -> Fields:
     """The fields that a `FlowNetUser` with these labels reads."""
     return Fields(
         needed={*inputs.CAMERA_FIELDS, "events", *labels},
         needed_to_train={"flow"} if config.flow == "oracle" else set(),
         optional_to_evaluate=set() if config.flow == "none" else {"flow"},
+        most_intervals=most_intervals,
     )
 
 
