@@ -1,6 +1,5 @@
 """Events as text: `t x y p` on each line, with t in seconds and p 0 or 1, and then a signal flag if they have one."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,8 @@ from synth_core.events import field_names, make_events
 from synth_core.formats.events.stream import EventStream
 
 _LINES_AT_ONCE = 1 << 16
-_SEPARATORS = str.maketrans(",;\"'", "    ")
+_CHARACTERS_AT_ONCE = 1 << 22
+_SEPARATORS = str.maketrans(",;\"'\t", "     ")
 _COLUMNS = (*"txyp", "signal")
 _COLUMN_NAMES = {"timestamp": "t", "time": "t", "ts": "t", "polarity": "p", "pol": "p", "on": "p"}
 _US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0}
@@ -96,16 +96,50 @@ def _read_header(path: Path) -> _Header:
     return _Header(number, size, names, unit)
 
 
-def _columns(lines: list[str], names: list[str]) -> dict[str, np.ndarray]:
+def _tidy_columns(text: str) -> list[np.ndarray] | None:
+    """The columns of lines that hold only numbers, one space apart. None for any other text."""
+    import pyarrow as pa  # Only here, as it adds to the start-up of everything that touches an event file.
+    from pyarrow import csv
+
+    places = [str(place) for place in range(len(_first_line(text).split()))]
+    copy = pa.BufferOutputStream()  # Arrow's threads may let go of it late, so it must not be Python's memory.
+    copy.write(text.encode())
+    try:
+        table = csv.read_csv(
+            copy.getvalue(),
+            csv.ReadOptions(column_names=places, block_size=_CHARACTERS_AT_ONCE // 8),
+            csv.ParseOptions(delimiter=" ", quote_char=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(places, pa.float64()), null_values=[]),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.to_numpy() for column in table.columns]
+
+
+def _first_line(text: str) -> str:
+    end = text.find("\n")
+    return text if end < 0 else text[:end]
+
+
+def _is_whole(values: np.ndarray, lowest: float = -np.inf, highest: float = np.inf) -> bool:
+    return bool(((values >= lowest) & (values <= highest) & (np.floor(values) == values)).all())
+
+
+def _columns(text: str, names: list[str]) -> dict[str, np.ndarray]:
     """Where the columns are named, any others are ignored."""
     used = {name: place for place, name in enumerate(names) if name in _COLUMNS}
-    rows = np.loadtxt(lines, ndmin=2, usecols=list(used.values()) or None, comments="# ")
-    columns = dict(zip(used or _COLUMNS, rows.T))
+    found = _tidy_columns(text)
+    if found is None or (names and len(found) != len(names)):
+        # NumPy is several times slower, but takes comments, padding and words, and says which value is wrong.
+        found = list(np.loadtxt(text.splitlines(), ndmin=2, usecols=list(used.values()) or None, comments="# ").T)
+    elif names:
+        found = [found[place] for place in used.values()]
+    columns = dict(zip(used or _COLUMNS, found))
     if (
-        rows.shape[1] not in (4, 5)
-        or (names and len(lines[0].split()) != len(names))
-        or not (np.isfinite(rows).all() and np.isin(columns["p"], (-1, 0, 1)).all())
-        or any(((columns[axis] % 1 != 0) | (columns[axis] < 0) | (columns[axis] > 32_767)).any() for axis in "xy")
+        len(found) not in (4, 5)
+        or (names and len(_first_line(text).split()) != len(names))
+        or not (all(np.isfinite(column).all() for column in found) and _is_whole(columns["p"], -1, 1))
+        or not all(_is_whole(columns[axis], 0, 32_767) for axis in "xy")
     ):
         raise ValueError(
             f"each line must hold `{' '.join(names or 'txyp')}`, with decimal points, whole pixels and p 0, 1 or -1"
@@ -122,11 +156,12 @@ def read(path: Path) -> EventStream:
     def blocks() -> Iterator[np.ndarray]:
         unit = header.time_unit
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = itertools.islice(file, header.lines, None)
-            while text := "".join(itertools.islice(lines, _LINES_AT_ONCE)):
+            for _ in range(header.lines):
+                file.readline()
+            while text := file.read(_CHARACTERS_AT_ONCE) + file.readline():
                 if text := text.translate(_SEPARATORS).strip():
-                    columns = _columns(text.splitlines(), header.names)
-                    unit = unit or ("s" if (columns["t"] % 1).any() else "us")
+                    columns = _columns(text, header.names)
+                    unit = unit or ("us" if _is_whole(columns["t"]) else "s")
                     t_us = np.round(columns["t"] * _US_PER_UNIT[unit])
                     yield make_events(columns | {"t": t_us, "p": columns["p"] > 0})
 
