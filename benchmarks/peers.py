@@ -17,6 +17,7 @@ import torch
 
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
+from synth.cli.events import emulate
 from synth.config import make_config
 from synth.pipeline import sensor_of_camera
 from synth.sampling.scenes import SceneSampler
@@ -95,7 +96,7 @@ def _whole_clip(keys: Keys, folder: Path) -> None:
         report(name, f"{own_s:.3f} s", f"{peers_s / own_s:.1f} times as fast")
 
 
-def _emulator(keys: Keys) -> None:
+def _emulator(keys: Keys, folder: Path) -> None:
     scene, device = standard_scene(keys, 0), keys["device"]
     frames = standard_frames(scene)
     codes, on_device = 255 * linear_to_srgb(frames), get_backend(device).put(frames)
@@ -110,11 +111,25 @@ def _emulator(keys: Keys) -> None:
     for name, events, own_s in zip(runs, counts, medians_s):
         report(name, f"{own_s:.3f} s", f"{own_s / medians_s[0]:.1f} times ours", f"{events:,} events")
 
+    np.save(stack := unused(folder, ".npy"), as_bytes)
+    options = {"fps": _RATE_HZ, "sensor": "standard", "device": device}
+    flags = [f"--{key}={value}" for key, value in options.items()]
+    runs = {
+        "eventcv, in memory": lambda: _run_eventcv(scene, as_bytes),
+        "synth emulate, .npy to .h5, in a warm process": lambda: emulate(stack, unused(folder, ".h5"), **options),
+        "synth emulate, .npy to .h5, as a new process": lambda: command(
+            "emulate", stack, "--out", unused(folder, ".h5"), *flags
+        ),
+    }
+    medians_s = np.median([[seconds(run) for run in runs.values()] for _ in range(7)], 0)
+    for name, own_s in zip(runs, medians_s):
+        report(name, f"{own_s:.3f} s", f"{medians_s[0] / own_s:.1f} times as fast")
+
 
 def run(keys: Keys, folder: Path) -> None:
     first_clip = keys | {"preset": "standard", "n": 1}
     generate(first_clip, unused(folder))  # Compiles the kernels.
     report("synth --help", f"{seconds(command, '--help', repeats=5):.2f} s")
     report("the first clip", f"{seconds(lambda: generate(first_clip, unused(folder)), repeats=3):.2f} s")
-    _emulator(keys)
+    _emulator(keys, folder)
     _whole_clip(keys, folder)

@@ -14,6 +14,7 @@ from synth_core.formats.events import check_output, write_stream
 from synth_core.formats.events.stream import EventStream
 from synth_core.formats.footage import Footage, in_blocks, open_footage
 from synth_core.formats.tables import read_numbers
+from synth_core.overlap import made_ahead
 from synth_core.progress import progress_bar
 from synth_emulators.config import EmulationConfig, InputConfig
 from synth_emulators.emulation import Emulation, TimedFrames, times_at_rate
@@ -85,9 +86,13 @@ def emulate_file(
         "Taking the %dx%d %s frames as %s (input.transfer overrides that), for the sensor %s.",
         width, height, type_name(frames), _TRANSFERS[transfer], config.sensor.name,
     )  # fmt: skip
-    events = map(events_to_host, emulation.run(itertools.chain([first], blocks)))
     notes = {"params": json.dumps({"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor})}
-    stream = EventStream(width, height, events, start_us=int(t_us[0]), end_us=lambda: emulation.last_us, notes=notes)
-    count = write_stream(out, stream, overwrite)
+    # Reading, emulating and writing each have a thread.
+    with (
+        made_ahead(itertools.chain([first], blocks)) as read,
+        made_ahead(map(events_to_host, emulation.run(read))) as events,
+    ):
+        stream = EventStream(width, height, events, int(t_us[0]), end_us=lambda: emulation.last_us, notes=notes)
+        count = write_stream(out, stream, overwrite)
     duration_s = (emulation.last_us - t_us[0]) / 1e6
     log.info("Wrote %s events from %d frames (%.3f s) to %s.", f"{count:,}", emulation.frames, duration_s, out)

@@ -19,7 +19,7 @@ from synth_emulators.config import EmulationConfig, draw_sensor, make_emulation_
 from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
 from synth_emulators.limits import check_noise, noise_hz
 from synth_emulators.native import NativeEmulator
-from synth_emulators.transfer import to_sensor_values, type_name
+from synth_emulators.transfer import to_sensor_values, type_name, value_table
 
 log = logging.getLogger("synth")
 
@@ -37,12 +37,6 @@ def times_at_rate(fps: float, first: int, count: int) -> np.ndarray:
     if not (math.isfinite(fps) and 0 < fps <= 1e6):
         raise SynthError(f"The frame rate must be above 0 and at most 1,000,000 a second, and is {fps}.")
     return np.round(np.arange(first, first + count) * 1e6 / fps).astype(np.int64)
-
-
-def _push(emulator: Emulator, frames: Buffer, t_us: np.ndarray) -> Iterable[Events]:
-    if isinstance(emulator, NativeEmulator):
-        return emulator.push_in_parts(frames, t_us, _EVENTS_IN_A_BLOCK)
-    return [emulator.push(frames, t_us)]
 
 
 class Emulation:
@@ -80,14 +74,23 @@ class Emulation:
             step = min(quiet_step, frames_per_block(self.size, self._backend, 4 if as_they_are else 1))
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
-                values = to_sensor_values(part, self.config.input.transfer, self.code_values, self._backend)
-                yield from _push(emulator, values, t_us[first : first + step])
-                self._watch_motion(values)
+                yield from self._push(emulator, part, t_us[first : first + step])
+                self._watch_motion(part)
                 self.frames += len(part)
             self.last_us = int(t_us[-1])
         if emulator is None or self.frames < 2:
             raise SynthError(f"Events come from change, so two frames or more are needed, and there are {self.frames}.")
         yield emulator.finish()
+
+    def _values(self, frames: Buffer) -> Buffer:
+        return to_sensor_values(frames, self.config.input.transfer, self.code_values, self._backend)
+
+    def _push(self, emulator: Emulator, frames: Buffer, t_us: np.ndarray) -> Iterable[Events]:
+        if not isinstance(emulator, NativeEmulator):
+            return [emulator.push(self._values(frames), t_us)]
+        table = value_table(frames, self.config.input.transfer, self.code_values, self._backend)
+        values = self._values(frames) if table is None else self._backend.put(frames)
+        return emulator.push_in_parts(values, t_us, _EVENTS_IN_A_BLOCK, table)
 
     def _frames_within_noise_limit(self, t_us: np.ndarray) -> int:
         """How many of these frames can go at once. Raises if their noise is past a limit."""
@@ -125,20 +128,22 @@ class Emulation:
             )
         return t_us
 
-    def _watch_motion(self, values: Buffer) -> None:
+    def _watch_motion(self, frames: Buffer) -> None:
         """Warn, once, if things move by more than a pixel a frame."""
         first_with_predecessor = 0 if self.frames else 1
-        for index in range(first_with_predecessor, len(values)):
+        for index in range(first_with_predecessor, len(frames)):
             if self._watching and undersampling.is_checked(self.frames + index):
-                before = values[index - 1] if index else self._previous
-                if (moved_px := undersampling.motion_px(to_numpy(before), to_numpy(values[index]))) > 1:
+                before = self._values(frames[index - 1 : index]) if index else self._previous
+                after = self._values(frames[index : index + 1])
+                if (moved_px := undersampling.motion_px(to_numpy(before[0]), to_numpy(after[0]))) > 1:
                     self._watching = False
                     log.warning(
                         "The input is too slow for its motion: things move about %d px or more at frame %d, so events "
                         "will come in stripes. Use a frame rate at which nothing moves over 1 px a frame.",
                         moved_px, self.frames + index,
                     )  # fmt: skip
-        self._previous = values[-1] * 1  # A copy, as the caller may fill the same buffer again.
+        if self._watching and undersampling.is_checked(self.frames + len(frames)):
+            self._previous = self._values(frames[-1:]) * 1  # A copy, as the caller may fill the same buffer again.
 
 
 def emulate_blocks(

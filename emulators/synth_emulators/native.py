@@ -11,7 +11,6 @@ import numpy as np
 from synth_core.backend import CPU, Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
-from synth_core.lanes import LANES
 from synth_core.tiles import TILE_COLUMNS, TILE_ROWS, tile_grid
 from synth_emulators.kernels import cpu, pixel
 from synth_emulators.limits import HOT_RATE_SIGMA, EventBudget
@@ -43,7 +42,7 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     def some_pixels(stream: int, share: float) -> np.ndarray:
         return generator(stream).choice(pixels, round(share * pixels), replace=False)
 
-    padded = CPU.zeros((pixel.ROWS, pixels - pixels % LANES + _ROW_PADDING), np.float32)
+    padded = CPU.zeros((pixel.ROWS, pixels - pixels % pixel.RUN_PIXELS + _ROW_PADDING), np.float32)
     state = padded[:, :pixels]
     for row, key in ((pixel.THRESHOLD_ON, "threshold_on"), (pixel.THRESHOLD_OFF, "threshold_off")):
         thresholds = sensor[key] + normal(row, sensor["threshold_sigma"])
@@ -59,6 +58,9 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     dead = some_pixels(_DEAD_PIXELS_STREAM, sensor["dead_fraction"])
     state[pixel.THRESHOLD_ON, dead] = state[pixel.THRESHOLD_OFF, dead] = _DEAD_THRESHOLD
     state[pixel.LEAK_PER_US, dead] = state[pixel.SHOTS_PER_US, dead] = 0
+    # The last run of pixels may reach into the padding, where nothing must fire.
+    padded[[pixel.THRESHOLD_ON, pixel.THRESHOLD_OFF], pixels:] = _DEAD_THRESHOLD
+    padded[pixel.WAKE_US, pixels:] = np.inf
     return padded
 
 
@@ -76,6 +78,17 @@ def _tiles_of_runs(height: int, width: int) -> np.ndarray:
     return np.stack(columns, axis=1)
 
 
+def _is_coded(frames: Buffer) -> bool:
+    return isinstance(frames, np.ndarray) and frames.dtype == np.uint8
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """A view. Numba would compile the kernel once for frames that are writable, and again for a mapped file's."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 class NativeEmulator:
     """Our sensor model, on the CPU or a GPU.
 
@@ -88,6 +101,9 @@ class NativeEmulator:
         self.budget = EventBudget()
         self._backend = backend
         self._pixels = height * width
+        self._value_of_code = backend.zeros((cpu.CODES,), np.float32)
+        self._no_frames = backend.empty((0, self._pixels), np.float32)
+        self._no_codes = backend.empty((0, self._pixels), np.uint8)
         self._tile_grid = tile_grid(height, width)
         self._tiles_of_run = backend.put(_tiles_of_runs(height, width))
         self._labelled = sensor["label_noise"]
@@ -124,11 +140,19 @@ class NativeEmulator:
 
         With a tile mask, a pixel steps over the frames that are set for no tile of its run, except for the last one.
         """
+        frames = self._backend.cast(frames, np.float32)
         (events,) = self._push(frames, t_us, self._flattened(tiles, len(frames)), most_events=math.inf)
         return events
 
-    def push_in_parts(self, frames: Buffer, t_us: np.ndarray, most_events: float) -> Iterator[Events]:
-        """The same events as `push`, in parts of `most_events` or fewer, unless one frame alone gives more."""
+    def push_in_parts(
+        self, frames: Buffer, t_us: np.ndarray, most_events: float, value_of_code: np.ndarray | None = None
+    ) -> Iterator[Events]:
+        """The same events as `push`, in parts of `most_events` or fewer, unless one frame alone gives more.
+
+        On the CPU the frames may be uint8, with the 256 values that they stand for in `value_of_code`.
+        """
+        if value_of_code is not None:
+            self._value_of_code = value_of_code
         return self._push(frames, t_us, self._flattened(None, len(frames)), most_events)
 
     def _flattened(self, tiles: Buffer | None, frame_count: int) -> Buffer:
@@ -144,7 +168,9 @@ class NativeEmulator:
         frames = frames.reshape(len(frames), self._pixels)
         if self._start_us is None:
             self._start_us = int(t_us[0])
-            self._state[pixel.LEVEL, : self._pixels] = frames[0]
+            self._state[pixel.LEVEL, : self._pixels] = (
+                self._value_of_code[frames[0]] if _is_coded(frames) else frames[0]
+            )
             frames, t_us, tiles = frames[1:], t_us[1:], tiles[1:]
         if not len(frames):
             yield self._unpack(self._held[:0])
@@ -214,11 +240,13 @@ class NativeEmulator:
 
     def _run_once(self, frames: Buffer, tiles: Buffer, t_us: np.ndarray) -> list[int]:
         """Run the kernel, and give each thread's count of events. Raises if a frame is invalid."""
-        times_us = self._backend.put(t_us)
+        times_us, is_coded = self._backend.put(t_us), _is_coded(frames)
         blocks = [
             pixel.Block(
                 model=self._model,
-                frames=frames,
+                frames=self._no_frames if is_coded else frames,
+                codes=frames if is_coded else self._no_codes,
+                value_of_code=self._value_of_code,
                 t_us=times_us,
                 tiles=tiles,
                 tiles_of_run=self._tiles_of_run,
@@ -255,7 +283,9 @@ class NativeEmulator:
             return
 
         def run_share(share: int) -> None:
-            cpu.emulate_pixels(blocks[share], share, len(blocks), self._scratch[share])
+            block = blocks[share]
+            block = block._replace(frames=_read_only(block.frames), codes=_read_only(block.codes))
+            cpu.emulate_pixels(block, share, len(blocks), self._scratch[share])
 
         others = self._pool.map(run_share, range(1, len(blocks))) if self._pool else ()
         run_share(0)

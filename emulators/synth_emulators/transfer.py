@@ -46,13 +46,20 @@ def _table(transfer: str, code_values: bool) -> np.ndarray:
     return _convert(np.arange(256, dtype=np.float32), "uint8", transfer, code_values).astype(np.float32)
 
 
+def value_table(frames: Buffer, transfer: str, code_values: bool, backend: Backend) -> np.ndarray | None:
+    """For gray 8-bit frames on the CPU, the sensor's value of each of the 256 codes. None for other frames."""
+    if type_name(frames) != "uint8" or frames.ndim != 3 or backend.name != "cpu":
+        return None
+    return _table(assumed_transfer("uint8", transfer, code_values), code_values)
+
+
 def to_sensor_values(frames: Buffer, transfer: str, code_values: bool, backend: Backend) -> Buffer:
     """(N, H, W) or RGB (N, H, W, 3), to (N, H, W) float32 on the backend."""
     kind = type_name(frames)
     transfer = assumed_transfer(kind, transfer, code_values)
     frames = backend.put(frames.float() if kind == "bfloat16" else frames)
-    if kind == "uint8" and frames.ndim == 3 and backend.name == "cpu":
-        return cv2.LUT(frames.reshape(-1, frames.shape[2]), _table(transfer, code_values)).reshape(frames.shape)
+    if (table := value_table(frames, transfer, code_values, backend)) is not None:
+        return cv2.LUT(frames.reshape(-1, frames.shape[2]), table).reshape(frames.shape)
     frames = backend.cast(frames, np.float32)
     if frames.ndim == 4:
         frames = frames @ backend.put(_LUMA_WEIGHTS)

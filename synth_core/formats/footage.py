@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
@@ -23,6 +22,11 @@ class Footage:
     frames: Iterable[tuple[np.ndarray, int | None]]  # each with its time in microseconds, where the file has one
     count: int | None = None
     transfer: str = "auto"  # where the kind of file says more than the values' type
+    stacked: Iterable[np.ndarray] | None = None  # the same frames in blocks, where a file with no times has them so
+
+
+def _frames_in_a_block(frame_shape: tuple[int, ...]) -> int:
+    return min(256, max(8, _BLOCK_PIXELS // (frame_shape[0] * frame_shape[1])))
 
 
 def _images(paths: list[Path]) -> Iterator[tuple[np.ndarray, None]]:
@@ -47,14 +51,20 @@ def _stack(path: Path) -> Footage:
         raise SynthError(f"{path} is cut off, or is not a .npy array of numbers ({error}).") from None
     if len(shape) < 3 or shape[3:] not in ((), (1,), (3,)) or 0 in shape:
         raise SynthError(f"{path} must hold frames as (N, H, W), or RGB (N, H, W, 3), and holds {shape}.")
-    step = max(1, _BLOCK_PIXELS // (shape[1] * shape[2]))
-    # Mapped anew for each block, or every page read would stay in the process's memory.
-    blocks = (np.array(mapped()[first : first + step]) for first in range(0, shape[0], step))
-    frames = (frame[..., 0] if shape[3:] == (1,) else frame for block in blocks for frame in block)
-    return Footage(((frame, None) for frame in frames), count=shape[0])
+    step = _frames_in_a_block(shape[1:])
+
+    def blocks() -> Iterator[np.ndarray]:
+        for first in range(0, shape[0], step):
+            # Mapped anew for each block, or every page read would stay in the process's memory.
+            block = np.asarray(mapped()[first : first + step])
+            yield block[..., 0] if shape[3:] == (1,) else block
+
+    return Footage(((frame, None) for block in blocks() for frame in np.array(block)), count=shape[0], stacked=blocks())
 
 
 def _decode(path: Path, is_high_depth: bool) -> Iterator[tuple[np.ndarray, int | None]]:
+    import av
+
     with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
@@ -74,6 +84,8 @@ def _decode(path: Path, is_high_depth: bool) -> Iterator[tuple[np.ndarray, int |
 
 
 def _video(path: Path) -> Footage:
+    import av  # Only here, as it adds to the start-up of every other input.
+
     try:
         with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
             stream = container.streams.video[0]
@@ -104,7 +116,9 @@ def open_footage(path: Path) -> Footage:
 
 def in_blocks(footage: Footage) -> Iterator[tuple[np.ndarray, list[int | None]]]:
     """The frames, stacked in blocks of one size each, with their times."""
+    if footage.stacked is not None:
+        yield from ((frames, [None] * len(frames)) for frames in footage.stacked)
+        return
     for shape, alike in itertools.groupby(footage.frames, lambda timed: timed[0].shape):
-        frames_at_once = min(256, max(8, _BLOCK_PIXELS // (shape[0] * shape[1])))
-        while block := list(itertools.islice(alike, frames_at_once)):
+        while block := list(itertools.islice(alike, _frames_in_a_block(shape))):
             yield np.stack([frame for frame, _ in block]), [t_us for _, t_us in block]

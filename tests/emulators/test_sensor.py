@@ -4,8 +4,10 @@ import torch
 
 import synth
 from synth import SynthError
+from synth_core.backend import CPU
 from synth_core.events import join_events
 from synth_emulators.config import SENSOR_PRESETS
+from synth_emulators.transfer import to_sensor_values
 
 from support import SHARED, SMALL, clip_of, needs_shared
 
@@ -187,3 +189,25 @@ def test_input_that_is_too_slow_is_pointed_out(caplog, step_px, warns):
     edge = (np.arange(96) - 10 - step_px * np.arange(10)[:, None, None] + np.zeros((64, 1))).clip(0, 1)
     synth.emulate((0.1 + 0.6 * edge) * 1.3 ** np.arange(10)[:, None, None], fps=30)
     assert ("too slow" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("name", ["standard", "v2e", "ideal"])
+def test_8_bit_frames_give_the_events_of_their_values(name):
+    codes = np.random.default_rng(0).integers(0, 256, (9, 47, 91), np.uint8)
+    values = to_sensor_values(codes, "auto", name == "v2e", CPU)
+    from_codes, from_values = (synth.emulate(frames, fps=500, sensor=name) for frames in (codes, values))
+    assert len(from_codes) > 10_000 and np.array_equal(from_codes, from_values)
+
+
+@pytest.mark.parametrize("interval_us", [500, 5000, 50_000, 1_000_000])
+def test_a_step_settles_at_the_same_times_within_any_interval(interval_us):
+    t_us = np.r_[0, 1 + np.arange(0, max(interval_us, 10_000) + 1, interval_us)]
+    events = synth.emulate(ramp(1 + 2.1 * (t_us > 0), (1, 1)), t_us, sensor=ideal(cutoff_hz=100))
+    expected_us = -np.log(1 - np.arange(1, 11) * 0.2 / 2.1) / (2 * np.pi * 100) * 1e6
+    np.testing.assert_allclose(events["t"], expected_us, atol=3)
+
+
+def test_the_fastest_low_pass_over_a_long_interval_is_as_none():
+    frames, t_us = ramp(np.array([-2, 0.1, 0.1, -1.95])), np.arange(4) * 1_000_000_000
+    ours, expected = (synth.emulate(frames, t_us, sensor=ideal(cutoff_hz=hz)) for hz in (1e7, 0))
+    np.testing.assert_allclose(ours["t"], expected["t"], rtol=2e-5)

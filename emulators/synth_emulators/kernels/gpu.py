@@ -13,6 +13,7 @@ from synth_emulators.kernels.pixel import (
     begin,
     first_cursor,
     is_valid,
+    respond,
     search,
     settle,
     takes_frame,
@@ -22,9 +23,10 @@ from synth_emulators.kernels.pixel import (
 @cuda_kernel
 def emulate_pixels(block: Block) -> None:
     """Take every pixel through the block's frames, with a thread for each. Events land in no set order."""
+    has_low_pass = block.model.cutoff_rad_per_us > f32(0)
     for pixel in range(cuda.grid(1), block.frames.shape[1], cuda.gridsize(1)):
         if block.starting:
-            begin(block, pixel)
+            begin(block, pixel, block.frames[0, pixel])
         last_us = block.t_us[0]
         for frame in range(len(block.frames)):
             if not takes_frame(block, frame, pixel // RUN_PIXELS):
@@ -35,7 +37,8 @@ def emulate_pixels(block: Block) -> None:
                 block.tally[ANY_INVALID] = 1
                 break
             interval_us = f32(span_us[1] - span_us[0])
-            goes_on, change, course = advance(block, value, pixel, interval_us, f32(span_us[1]))
+            times_us = interval_us, f32(span_us[1])
+            goes_on, change, course = advance(block, respond(block.model, value), pixel, times_us, has_low_pass)
             if not goes_on:
                 continue
             cursor, ordinal = first_cursor(block, span_us, pixel, change), 0

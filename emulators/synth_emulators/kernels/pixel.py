@@ -1,9 +1,10 @@
 """One event pixel.
 
-Between two frames the log intensity moves in a straight line, and the low-pass follows it in closed form. `advance`
-takes a pixel from frame to frame without branching and flags the few that may fire. `search` and `settle` then
-take turns to walk a flagged pixel through the interval: the first is arithmetic that works on lanes, and the second
-the bookkeeping of one pixel. Positions in an interval run from 0 to 1, and times are in us from the first frame.
+Between two frames the log intensity moves in a straight line, and the low-pass follows it in closed form. `respond`
+and `advance` take a pixel from frame to frame without branching, and flag the few that may fire. `search`
+and `settle` then take turns to walk a flagged pixel through the interval: the first is arithmetic that works on lanes,
+and the second the bookkeeping of one pixel. Positions in an interval run from 0 to 1, and times are in us from the
+first frame.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from numpy import float32 as f32
 from numpy import uint64 as u64
 
 from synth_core.backend import Buffer
-from synth_core.fast_math import clamp, decay, log, mix
+from synth_core.fast_math import clamp, log, mix
 from synth_core.kernels import rule
 from synth_core.lanes import Float, Index, Mask, any_lane, broadcast, load, select, store, to_float
 
@@ -54,6 +55,7 @@ _LINEAR_BELOW = f32(20)  # The `linlog` response is a straight line below this 0
 _LINEAR_SLOPE = f32(np.log(20) / 20)
 _NO_SHOT = f32(2)  # a position past the interval's end
 _MOST_NEWTON_STEPS = 24
+_MOST_SETTLING = f32(1e7)  # as good as instant, and `_decay` does not overflow
 
 
 class SensorModel(NamedTuple):
@@ -75,7 +77,9 @@ class Block(NamedTuple):
     """Some frames, and everything that taking the sensor through them reads and writes."""
 
     model: SensorModel
-    frames: Buffer  # (N, P) float32
+    frames: Buffer  # (N, P) float32, or (0, P) where `codes` stand for them
+    codes: Buffer  # (0, P) uint8, or on the CPU with no mask (N, P): the frames, as indices into `value_of_code`
+    value_of_code: Buffer  # (256,) float32, all valid
     t_us: Buffer  # (N + 1,) int64: the frame before these, then each of them
     tiles: Buffer  # (N - 1 or fewer, T) uint8: the flattened tile mask. Every pixel takes the frames past its end.
     tiles_of_run: Buffer  # (runs, K) int32: the tiles that each run touches, with repeats to fill the row
@@ -118,7 +122,7 @@ class Stop(NamedTuple):
 
 
 @rule
-def _respond(model: SensorModel, value: Float) -> tuple[Float, Float]:
+def respond(model: SensorModel, value: Float) -> tuple[Float, Float]:
     """The log level, and the brightness from 0 to 1."""
     if model.lin_log:
         level = select(value > _LINEAR_BELOW, log(max(value, f32(1))), value * _LINEAR_SLOPE)
@@ -127,16 +131,23 @@ def _respond(model: SensorModel, value: Float) -> tuple[Float, Float]:
 
 
 @rule
-def _mean_decay(amount: Float, decayed: Float) -> Float:
-    """(1 - exp(-amount)) / amount, which cancels badly near zero."""
-    series = f32(1) - amount * (f32(1 / 2) - amount * (f32(1 / 6) - amount * f32(1 / 24)))
-    return select(amount < f32(0.1), series, (f32(1) - decayed) / max(amount, f32(0.1)))
+def _decay(amount: Float) -> tuple[Float, Float]:
+    """exp(-amount), and its mean on the way there, which is (1 - exp(-amount)) / amount."""
+    # A fit, within 4e-7, of exp(amount / 4) = 1 + amount * growth. Then nothing cancels in the mean near zero.
+    tail = f32(1.67709166e-4) + amount * (f32(6.18902062e-6) + amount * f32(6.39939606e-7))
+    growth = f32(0.25) + amount * (f32(3.12512863e-2) + amount * (f32(2.59934605e-3) + amount * tail))
+    fourth_root = f32(1) / (f32(1) + amount * growth)
+    floored = max(fourth_root, f32(1e-9))  # Its powers stay clear of the slow subnormal numbers.
+    square_root = floored * floored
+    mean = growth * fourth_root
+    mean += mean * fourth_root
+    return square_root * square_root, mean + mean * square_root
 
 
 @rule
 def _settling(model: SensorModel, brightness: Float, interval_us: Float) -> Float:
     """The interval's length, in time constants of the low-pass."""
-    return model.cutoff_rad_per_us * interval_us * mix(_DARK_BANDWIDTH, f32(1), brightness)
+    return min(model.cutoff_rad_per_us * interval_us * mix(_DARK_BANDWIDTH, f32(1), brightness), _MOST_SETTLING)
 
 
 @rule
@@ -182,14 +193,14 @@ def takes_frame(block: Block, frame: int, run: int) -> bool:
 
 
 @rule
-def begin(block: Block, pixel: int) -> None:
+def begin(block: Block, pixel: int, next_value: np.float32) -> None:
     """Put a pixel in the state that it would have if the sensor had been running before the first frame."""
     model, state = block.model, block.state
     if not is_valid(state[LEVEL, pixel]):
         block.tally[ANY_INVALID] = 1
-    level, brightness = _respond(model, state[LEVEL, pixel])
+    level, brightness = respond(model, state[LEVEL, pixel])
     interval_us = to_float(block.t_us[1] - block.t_us[0])
-    rise = _respond(model, block.frames[0, pixel])[0] - level
+    rise = respond(model, next_value)[0] - level
     phase, leak = state[CHANGE, pixel], state[LEAK_PER_US, pixel] * interval_us
     on, off = state[THRESHOLD_ON, pixel], state[THRESHOLD_OFF, pixel]
     change = phase * on if leak > f32(0) else f32(0)  # A leaking pixel is somewhere on its way to an ON event.
@@ -206,42 +217,47 @@ def begin(block: Block, pixel: int) -> None:
 
 @rule
 def advance(
-    block: Block, value: Float, pixel: Index, interval_us: np.float32, end_us: np.float32
+    block: Block, response: tuple[Float, Float], pixel: Index, times_us: tuple[f32, f32], has_low_pass: bool
 ) -> tuple[Mask, Float, Course]:
-    """Move on to the next frame as if nothing fired, and flag the pixel if it may have. Gives the old CHANGE too."""
-    model, state = block.model, block.state
-    level, brightness = _respond(model, value)
+    """Move on to the next frame as if nothing fired, and flag the pixel if it may have. Gives the old CHANGE too.
+
+    `response` is `respond`'s to that frame, and `times_us` are the interval's length and its end.
+    """
+    state = block.state
+    level, brightness = response
+    interval_us, end_us = times_us
     rise = level - load(state, (LEVEL, pixel))
+    store(state, (LEVEL, pixel), level)
     drift = rise + load(state, (LEAK_PER_US, pixel)) * interval_us
     change = load(state, (CHANGE, pixel))
-    on = load(state, (THRESHOLD_ON, pixel)) - _ROUNDING_SLACK
-    off = _ROUNDING_SLACK - load(state, (THRESHOLD_OFF, pixel))
-    flagged = load(state, (WAKE_US, pixel)) <= end_us
-    reached = change + drift
-    transient = settling = broadcast(f32(0), value)
-    if model.cutoff_rad_per_us > f32(0):
+    reached = farthest = change + drift
+    transient = settling = broadcast(f32(0), level)
+    if has_low_pass:
         lag = load(state, (LAG, pixel))
-        settling = _settling(model, f32(0.5) * (brightness + load(state, (BRIGHTNESS, pixel))), interval_us)
-        decayed = decay(settling)
+        settling = _settling(block.model, f32(0.5) * (brightness + load(state, (BRIGHTNESS, pixel))), interval_us)
+        decayed, mean_decay = _decay(settling)
         transient = settling * lag + rise
-        held_back = transient * _mean_decay(settling, decayed)
+        held_back = transient * mean_decay
         store(state, (LAG, pixel), lag - held_back)
         reached -= held_back
         # The output can cross a threshold and come back within one interval, but never passes its old input.
         turns = (drift - transient) * (drift - transient * decayed) < f32(0)
-        flagged |= turns & ((change - lag >= on) | (change - lag <= off))
-    store(state, (LEVEL, pixel), level)
+        farthest = select(turns, change - lag, reached)
     store(state, (BRIGHTNESS, pixel), brightness)
     store(state, (CHANGE, pixel), reached)
-    return flagged | (reached >= on) | (reached <= off), change, Course(drift, transient, settling)
+    # One comparison of the largest excess costs less on lanes than joining the masks of several.
+    past_on = max(reached, farthest) - load(state, (THRESHOLD_ON, pixel))
+    past_off = -min(reached, farthest) - load(state, (THRESHOLD_OFF, pixel))
+    overdue_us = end_us - load(state, (WAKE_US, pixel))
+    flagged = max(max(past_on, past_off), overdue_us) >= -_ROUNDING_SLACK
+    return flagged, change, Course(drift, transient, settling)
 
 
 @rule
 def _gain(course: Course, position: Float) -> tuple[Float, Float]:
     """What CHANGE has gained by `position`, and its slope there."""
-    amount = course.settling * position
-    decayed = decay(amount)
-    gain = position * (course.drift - course.transient * _mean_decay(amount, decayed))
+    decayed, mean_decay = _decay(course.settling * position)
+    gain = position * (course.drift - course.transient * mean_decay)
     return gain, course.drift - course.transient * decayed
 
 
@@ -249,6 +265,8 @@ def _gain(course: Course, position: Float) -> tuple[Float, Float]:
 def _turning_point(course: Course) -> Float:
     """The position at which the gain changes direction, or 1 or more if it does not in this interval."""
     turns = course.transient * course.drift > course.drift * course.drift
+    if not any_lane(turns):
+        return broadcast(f32(1), course.drift)
     return select(turns, log(select(turns, course.transient / course.drift, f32(1))) / course.settling, f32(1))
 
 
@@ -277,7 +295,9 @@ def search(course: Course, cursor: Cursor, interval_us: Float) -> Stop:
     """Find the next stop after the cursor."""
     # The stretch runs from where the pixel sees again, to the next turning point or shot candidate.
     start = max(cursor.position, min(cursor.blind_us / interval_us, f32(1)))
-    gain = select(start > cursor.position, _gain(course, start)[0], cursor.gain)  # What it missed while blind is lost.
+    gain, was_blind = cursor.gain, start > cursor.position
+    if any_lane(was_blind):
+        gain = select(was_blind, _gain(course, start)[0], gain)  # What it missed while blind is lost.
     turn = _turning_point(course)
     end = min(select(turn > start, min(turn, f32(1)), f32(1)), max(cursor.shot_position, start))
     end_gain = select(end > start, _gain(course, end)[0], gain)
