@@ -168,9 +168,8 @@ class NativeEmulator:
         frames = frames.reshape(len(frames), self._pixels)
         if self._start_us is None:
             self._start_us = int(t_us[0])
-            self._state[pixel.LEVEL, : self._pixels] = (
-                self._value_of_code[frames[0]] if _is_coded(frames) else frames[0]
-            )
+            first_values = self._value_of_code[frames[0]] if _is_coded(frames) else frames[0]
+            self._state[pixel.LEVEL, : self._pixels] = first_values
             frames, t_us, tiles = frames[1:], t_us[1:], tiles[1:]
         if not len(frames):
             yield self._unpack(self._held[:0])

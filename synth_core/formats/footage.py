@@ -117,7 +117,8 @@ def open_footage(path: Path) -> Footage:
 def in_blocks(footage: Footage) -> Iterator[tuple[np.ndarray, list[int | None]]]:
     """The frames, stacked in blocks of one size each, with their times."""
     if footage.stacked is not None:
-        yield from ((frames, [None] * len(frames)) for frames in footage.stacked)
+        for frames in footage.stacked:
+            yield frames, [None] * len(frames)
         return
     for shape, alike in itertools.groupby(footage.frames, lambda timed: timed[0].shape):
         while block := list(itertools.islice(alike, _frames_in_a_block(shape))):
