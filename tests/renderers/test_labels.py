@@ -1,12 +1,14 @@
 import pickle
 
 import cv2
+import numba
 import numpy as np
 import pytest
 
 import synth
 from synth_core.color import srgb_to_linear
 from synth_motions.body_files import load_body_model, write_smpl_pickle
+from synth_renderers.kernels.mesh import set_up_triangle
 
 from support import (
     DAVIS,
@@ -152,3 +154,24 @@ def test_a_point_out_of_view_lands_outside_the_image(distortion):
     off_axis_deg = angle_deg(points, np.array([0, 0, 1]))
     inside = (np.abs(views.to_pixels(points) - 127.5) < 128).all(-1)
     assert inside[off_axis_deg < 25].all() and not inside[off_axis_deg > 46].any()
+
+
+def test_a_face_that_crosses_the_camera_s_plane_is_tried_only_if_it_can_show():
+    """Against rays cast in NumPy: each such face either has its pixels or is hit by none, and many have none."""
+    rng, size = np.random.default_rng(0), 16
+    points = rng.uniform(-1, 1, (400, 3, 3)) * [0.6, 0.6, 0.8] + rng.uniform(-1, 1, (400, 1, 3)) * [1, 1, 0]
+    points = points[(points[..., 2].min(1) < 0) & (points[..., 2].max(1) > 0) & (np.linalg.det(points) < 0)]
+    pixels = size * points[..., :2] / points[..., 2:] + size / 2
+    vertices = np.dstack([pixels, 1 / points[..., 2], np.zeros(points.shape[:2])]).astype(np.float32).reshape(1, -1)
+    corners = np.arange(3 * len(points), dtype=np.int32).reshape(-1, 3).T.copy()
+
+    @numba.njit
+    def is_tried(vertices, corners, face):
+        triangle = set_up_triangle(vertices, corners, 0, face, (size, size), np.float32(0))
+        return triangle.top < triangle.bottom
+
+    tried = np.array([is_tried(vertices, corners, face) for face in range(len(points))])
+    rays = np.vstack([np.indices((size, size)).reshape(2, -1) / size - 0.5, np.ones(size**2)])
+    is_hit = (np.linalg.solve(points.mT, rays[None]) > 0).all(1).any(1)
+    assert is_hit.sum() > 10 and tried[is_hit].all()
+    assert tried[~is_hit].mean() < 0.5

@@ -13,6 +13,7 @@ from synth_core.lanes import (
     Index,
     Int,
     Mask,
+    any_lane,
     broadcast,
     float_to_bits,
     load,
@@ -122,6 +123,15 @@ def _pixel_span(values: Vector, reach: np.float32, size: int, whole: Mask) -> tu
 
 
 @rule
+def _beside_view(values: Vector, w: Vector, reach: np.float32, size: int) -> Mask:
+    """Whether a face lies wholly past one side of the view, along x or y. The sign of w unmirrors what is behind."""
+    first, last = -reach, to_float(size) + reach
+    past_first = max(max((values[0] - first) * w[0], (values[1] - first) * w[1]), (values[2] - first) * w[2])
+    past_last = min(min((values[0] - last) * w[0], (values[1] - last) * w[1]), (values[2] - last) * w[2])
+    return (past_first < f32(0)) | (past_last > f32(0))
+
+
+@rule
 def set_up_triangle(
     vertices: Buffer, corners: Buffer, frame: int, face: Index, size: tuple[int, int], reach: Float
 ) -> Triangle:
@@ -133,6 +143,9 @@ def set_up_triangle(
     top, bottom = _pixel_span(y, reach, size[0], reaches_behind)
     shows = (area * w[0] * w[1] * w[2] < f32(0)) & (max(max(w[0], w[1]), w[2]) > f32(0)) & (left < right)
     shows &= min(min(w[0], w[1]), w[2]) < f32(1 / NEAR_M)
+    if any_lane(reaches_behind):  # Such a face is tried in every pixel, so it pays to leave out those beside the view.
+        is_beside = _beside_view(x, w, reach, size[1]) | _beside_view(y, w, reach, size[0])
+        bottom = select(is_beside, top, bottom)
     x0, x1, x2 = x[0] - left, x[1] - left, x[2] - left
     y0, y1, y2 = y[0] - top, y[1] - top, y[2] - top
     a, b, c = scaled(w, f32(1) / area)
