@@ -1,23 +1,44 @@
 """The sRGB transfer curve, for arrays and tensors of values from 0 to 1."""
 
 import numpy as np
+from numpy import float32 as f32
 
-from synth_core.backend import is_tensor
+from synth_core.fast_math import clamp, decay, log, saturate
+from synth_core.kernels import cpu_kernel, rule
+from synth_core.lanes import LANES, Index, consecutive, load, store
 
-_TOE_END = 0.0031308
+# The curve has a straight toe, and then a power.
+_TOE_SLOPE, _TOE_END = 12.92, 0.0031308
+_GAMMA, _SCALE, _OFFSET = 2.4, 1.055, 0.055
 
 
 def srgb_to_linear(encoded: np.ndarray) -> np.ndarray:
     """Decode sRGB values to linear radiance."""
     dark = encoded <= 0.04045
-    return dark * (encoded / 12.92) + ~dark * (abs(encoded + 0.055) / 1.055) ** 2.4
+    return dark * (encoded / _TOE_SLOPE) + ~dark * (abs(encoded + _OFFSET) / _SCALE) ** _GAMMA
+
+
+@rule
+def _encode(linear: np.ndarray, encoded: np.ndarray, index: Index) -> None:
+    value = load(linear, index)
+    root = decay(log(clamp(value, f32(_TOE_END), f32(1))) * f32(-1 / _GAMMA))
+    store(encoded, index, min(f32(_SCALE) * root - f32(_OFFSET), f32(_TOE_SLOPE) * saturate(value)))
+
+
+@cpu_kernel
+def _encode_all(linear: np.ndarray, encoded: np.ndarray) -> None:
+    in_lanes = len(linear) - len(linear) % LANES
+    for start in range(0, in_lanes, LANES):
+        _encode(linear, encoded, consecutive(start))
+    for index in range(in_lanes, len(linear)):
+        _encode(linear, encoded, index)
 
 
 def linear_to_srgb(linear: np.ndarray) -> np.ndarray:
     """Encode linear radiance as sRGB values. Radiance above 1 saturates."""
-    linear = linear.clip(0, 1)
-    past_toe = linear.clip(_TOE_END, None)
-    # NumPy has vector forms of exp and log for every CPU, and of a power only for a few.
-    root = past_toe ** (1 / 2.4) if is_tensor(linear) else np.exp(np.log(past_toe) / 2.4)
-    # The straight toe lies below the curve where it applies, and above it elsewhere.
-    return (1.055 * root - 0.055).clip(None, 12.92 * linear)
+    if isinstance(linear, np.ndarray) and linear.dtype == np.float32:  # Frames, on which NumPy's power is slow.
+        encoded = np.empty(linear.shape, np.float32)
+        _encode_all(linear.ravel(), encoded.reshape(-1))
+        return encoded
+    # The toe lies below the power where it applies, and above it elsewhere.
+    return (_SCALE * linear.clip(_TOE_END, 1) ** (1 / _GAMMA) - _OFFSET).clip(None, _TOE_SLOPE * linear.clip(0, 1))
