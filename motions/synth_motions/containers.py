@@ -1,6 +1,7 @@
 """The files in a folder or a zip, seen alike."""
 
 import functools
+import hashlib
 import os
 import unicodedata
 import zipfile
@@ -89,3 +90,12 @@ def read_member(container: Path, key: str) -> bytes:
     check_size(size_bytes)
     with open_member(container, key) as file:
         return file.read(size_bytes)  # With no size, zipfile unpacks all that there is, whatever its index says.
+
+
+def fingerprint(container: Path, key: str) -> bytes:
+    """What changes when a file does. A zip's index has a checksum of each, which saves unpacking it."""
+    if container.is_dir():
+        return hashlib.sha256(read_member(container, key)).digest()
+    info = _open_zip(container).getinfo(key)
+    check_size(info.file_size)
+    return ascii((str(container.absolute()), key, info.CRC, info.file_size, info.compress_size)).encode()

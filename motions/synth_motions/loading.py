@@ -16,7 +16,7 @@ from synth_motions.amass import read_amass
 from synth_motions.asf_amc import ASF_JOINTS, read_asf_amc
 from synth_motions.bvh import read_bvh
 from synth_motions.config import MotionConfig
-from synth_motions.containers import READ_ERRORS, read_member
+from synth_motions.containers import READ_ERRORS, fingerprint, read_member
 from synth_motions.frame_rates import CLAIMED_FPS, amass_frame_rate, cmu_frame_rate, is_claimed_rate
 from synth_motions.glitches import bridged
 from synth_motions.motion import Motion
@@ -60,15 +60,16 @@ def _load_file(source: Source, container: Path, config: MotionConfig) -> Motion:
     if suffix == ".amc" and len(source.skeletons) != 1:
         wanted = f"{path.stem.partition('_')[0]}.asf"
         raise SynthError(f"it needs one ASF skeleton beside it and there are {len(source.skeletons)}; add {wanted}")
-    files = [read_member(container, member) for member in (source.member, *source.skeletons)]
+    members = source.member, *source.skeletons
     known_fps = amass_frame_rate(path) if suffix == ".npz" else cmu_frame_rate(path.stem)
-    # The key holds all that `_parse` is given.
+    # The key stands for all that `_parse` is given.
     key = hashlib.sha256(repr((suffix, known_fps, config.fps, config.up_axis, config.joints)).encode())
-    for data in files:
-        key.update(data)
+    for member in members:
+        key.update(fingerprint(container, member))
     cached = _parsed_dir() / f"{key.hexdigest()[:32]}.npz"
     with contextlib.suppress(KeyError, *_DAMAGE), np.load(cached) as saved:
         return Motion(float(saved["fps"]), saved["quats"], saved["hips"], saved["segments"], bool(saved["from_smpl"]))
+    files = [read_member(container, member) for member in members]
     with np.errstate(all="ignore"):  # Screening rejects what is not finite.
         motion = _parse(suffix, files, known_fps, config)
     with contextlib.suppress(OSError), written_atomically(cached) as partial:  # A full cache only costs time.
