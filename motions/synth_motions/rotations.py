@@ -8,10 +8,14 @@ from scipy.spatial.transform import Rotation
 _NUDGE = np.array([0.3, 0.5, 0.8])  # It settles the arc between exact opposites.
 
 
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """The lengths along the last axis. For short vectors, it is far quicker than `np.linalg.norm`."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The vectors scaled to length 1 along the last axis. A zero vector stays zero."""
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))  # For short vectors, far quicker than `linalg.norm`.
-    return vectors / np.maximum(lengths, 1e-12)[..., None]
+    return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
 
 
 def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:

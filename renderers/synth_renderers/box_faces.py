@@ -15,6 +15,8 @@ from synth_renderers.scene import Scene
 _SIZE_STEP = 1 << (TEXTURE_LEVELS - 1)
 _LARGEST_SIDE = 2048
 _LIGHT_PROBES = 32
+_PROBE_STEPS = (np.arange(_LIGHT_PROBES) + 0.5) / _LIGHT_PROBES
+_PROBE_PLACES = np.array([[1, u, v] for v in _PROBE_STEPS for u in _PROBE_STEPS])  # of a face's corner and two edges
 _CEILING = 1  # the second face of the first box
 _NEAREST_M = 1.5
 _TEXEL_PX = 0.8
@@ -83,9 +85,9 @@ class BoxFaces:
         """A coarse image of what scales `image` to radiance. Neither the boxes nor the lamps move."""
         if self.glows(face):
             return UNLIT
-        (corner, along_u, along_v), steps = self.rectangles[face], (np.arange(_LIGHT_PROBES) + 0.5) / _LIGHT_PROBES
-        points = (corner + steps[:, None] * along_u + steps[:, None, None] * along_v).reshape(-1, 3).astype(np.float32)
-        normals = np.full(points.shape, unit(cross(along_u, along_v)), np.float32)
+        _, along_u, along_v = rectangle = self.rectangles[face]
+        points = (_PROBE_PLACES @ rectangle).astype(np.float32)
+        normals = unit(cross(along_u, along_v))[None].astype(np.float32).repeat(len(points), axis=0)
         levels = np.empty((_LIGHT_PROBES, _LIGHT_PROBES), np.float32)
         cpu.light_points(self._scene.lighting.table, points, normals, levels.reshape(-1))
         return levels

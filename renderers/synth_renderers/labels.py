@@ -35,9 +35,11 @@ def _boxes_in_view(vertices: np.ndarray, faces: np.ndarray, width: int, height: 
     lows = np.column_stack([values.min(1, where=in_view, initial=np.inf) for values in (x, y)])
     highs = np.column_stack([values.max(1, where=in_view, initial=-np.inf) for values in (x, y)])
     # Of someone who is cut off, the box goes on to where the edges of their triangles leave the image.
-    for frame in np.flatnonzero(in_view.any(1) & ~in_view.all(1)):
-        starts, ends = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
-        leaving = in_view[frame, starts] & (in_front[frame] & ~in_view[frame])[ends]
+    cut_frames = np.flatnonzero(in_view.any(1) & ~in_view.all(1))
+    if len(cut_frames):
+        starts, ends = faces.ravel().astype(np.intp), faces[:, [2, 0, 1]].ravel().astype(np.intp)
+    for frame in cut_frames:
+        leaving = np.flatnonzero(in_view[frame].take(starts) & (in_front[frame] & ~in_view[frame]).take(ends))
         pixels = vertices[frame, :, :2]
         exits = _exits(pixels[starts[leaving]], pixels[ends[leaving]], np.array([width, height], np.float32) - 0.5)
         lows[frame] = np.minimum(lows[frame], exits.min(0, initial=np.inf))

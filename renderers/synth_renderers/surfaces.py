@@ -58,10 +58,12 @@ def _bare_surface(body: Body) -> Surface:
 
 def _with_swing(surface: Surface, anchors: np.ndarray | int, swings_m: np.ndarray, slots: int) -> Surface:
     """A swing is one more bone, after the 24, which only shifts. Its weight is in metres."""
-    padding = (0, 0), (0, slots - surface.bones.shape[1])
-    bones, weights = np.pad(surface.bones, padding), np.pad(surface.weights, padding)
-    first_free = np.arange(len(bones)), np.count_nonzero(weights, axis=1)
-    bones[first_free], weights[first_free] = len(PARENTS) + anchors, swings_m
+    count, used_slots = surface.bones.shape
+    bones, weights = np.zeros((count, slots), np.int32), np.zeros((count, slots), np.float32)
+    bones[:, :used_slots], weights[:, :used_slots] = surface.bones, surface.weights
+    first_free = slots * np.arange(count) + sum(slot != 0 for slot in surface.weights.T)
+    bones.put(first_free, len(PARENTS) + anchors)
+    weights.put(first_free, swings_m)
     return replace(surface, bones=bones, weights=weights)
 
 
@@ -93,7 +95,7 @@ def _joined(first: Surface, second: Surface) -> Surface:
 def _dressed_surface(body: Body, outfit: Outfit, cut: Cut) -> Surface:
     charts, fitted, bare = charts_of(body.model), fit(body, outfit, cut), _bare_surface(body)
     uv = bare.uv.copy()
-    uv[..., 1] += (fitted.paint_shifts / charts.spans[charts.of_vertex] / CHARTS)[bare.faces]
+    uv[..., 1] += (fitted.paint_shifts / charts.spans[charts.of_vertex] / CHARTS).astype(np.float32).take(bare.faces)
     slots = max(bare.bones.shape[1], _PIECE_BONES) + 1
     surface = replace(bare, rest=fitted.vertices, normals=fitted.normals, uv=uv)
     surface = _with_swing(surface, charts.of_vertex, fitted.swings_m, slots)
@@ -103,7 +105,8 @@ def _dressed_surface(body: Body, outfit: Outfit, cut: Cut) -> Surface:
     if cut.hair_piece:
         surface = _joined(surface, _piece_surface(hair_piece(body, cut), slots))
     count = chart_count(outfit)
-    return replace(surface, uv=surface.uv * np.array([1, CHARTS / count], np.float32), texture_rows=count * ROWS)
+    surface.uv[..., 1] *= np.float32(CHARTS / count)
+    return replace(surface, texture_rows=count * ROWS)
 
 
 @functools.lru_cache(maxsize=32)

@@ -37,11 +37,14 @@ class Layout:
 
 def _on_grid(rows: np.ndarray) -> np.ndarray:
     """The rows rounded to a grid, each once."""
-    cells = np.round(rows / _GRID_M).astype(np.int64)
-    low, shape = cells.min(0), tuple(np.ptp(cells, axis=0) + 1)
+    cells = np.round(np.ascontiguousarray(rows.T) / _GRID_M).astype(np.int64)  # NumPy is slow along a short axis.
+    low = cells.min(1, keepdims=True)
+    cells -= low
+    shape = tuple(cells.max(1) + 1)
     # One number for each row, as those sort many times faster.
-    numbers = np.unique(np.ravel_multi_index(tuple((cells - low).T), shape))
-    return (np.column_stack(np.unravel_index(numbers, shape)) + low) * _GRID_M
+    numbers = np.sort(np.ravel_multi_index(tuple(cells), shape))
+    distinct = numbers[np.diff(numbers, prepend=-1) > 0]
+    return (np.column_stack(np.unravel_index(distinct, shape)) + low.T) * _GRID_M
 
 
 def _evenly_picked(rows: np.ndarray, count: int) -> np.ndarray:

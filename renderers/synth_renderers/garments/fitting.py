@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 from synth_core.joints import JOINT
 from synth_motions.body import Body, BodyModel, vertex_normals
-from synth_motions.rotations import unit
+from synth_motions.rotations import lengths, unit
 from synth_renderers.garments.charts import ARMS, AXES, CHARTS, LEGS, LIMB_JOINTS, TORSO, charts_of, hairline
 from synth_renderers.garments.shapes import SECTORS, draped, hull_radii, ramp, ripples
 from synth_renderers.outfit import Cut, Outfit
@@ -47,8 +47,8 @@ def _neighbour_means(model: BodyModel) -> scipy.sparse.csr_array:
 
 
 @functools.lru_cache(maxsize=2)
-def _shoe_shapes(model: BodyModel) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 3) each: the way out to the feet's convex hulls, which hides the toes, and the way on from there."""
+def _shoe_shapes(model: BodyModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The feet's vertices, their way out to the convex hulls, which hides the toes, and their way on from there."""
     charts = charts_of(model)
     fills, outwards = np.zeros((2, *model.template.shape), np.float32)
     for chart in LEGS:
@@ -63,7 +63,8 @@ def _shoe_shapes(model: BodyModel) -> tuple[np.ndarray, np.ndarray]:
         below_ankle = ramp(charts.along[chart, foot], SHOE_TOP, SHOE_TOP + 0.04)
         fills[foot] = rays * (_SHOE_FILL * (reaches - 1) * below_ankle)[:, None]
         outwards[foot] = unit(rays)
-    return fills, outwards
+    in_shoes = np.flatnonzero(outwards.any(1))
+    return in_shoes, fills[in_shoes], outwards[in_shoes]
 
 
 def _round_torso(body: Body, drape: float) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +72,7 @@ def _round_torso(body: Body, drape: float) -> tuple[np.ndarray, np.ndarray]:
     charts = charts_of(body.model)
     up = charts.along[TORSO]
     picked = np.flatnonzero((charts.of_vertex == TORSO) & (up < 0.8))
-    up, across_m = up[picked], body.vertices[picked][:, ::2] - body.joints[0, ::2]
+    up, across_m = up[picked], body.vertices.take(picked, axis=0)[:, ::2] - body.joints[0, ::2]
     step = _DRAPE_LEVELS[0] - _DRAPE_LEVELS[1]
     tight_m = hull_radii(across_m, up, _DRAPE_LEVELS, 0.6 * step)
     step_m = step * np.linalg.norm(body.joints[JOINT["neck"]] - body.joints[0])
@@ -95,9 +96,9 @@ def _round_limb(body: Body, chart: int, cuff: float, offsets: np.ndarray) -> Non
     axis = unit(end - root)
     middle_along = (middle - root) @ axis / np.linalg.norm(end - root)
     centres = np.column_stack([np.interp(along, [0, middle_along, 1], values) for values in zip(root, middle, end)])
-    across = body.vertices[picked] - centres
+    across = body.vertices.take(picked, axis=0) - centres
     across -= np.outer(across @ axis, axis)
-    radii_m = np.linalg.norm(across, axis=1)
+    radii_m = lengths(across)
     thickest = (along > 0.15) & (along < 0.35)
     if thickest.any():
         tube_m = radii_m[thickest].mean() * np.interp(along, [0.25, 1], [1, cuff])
@@ -137,9 +138,9 @@ def _hair(body: Body, outfit: Outfit, thickness_m: float, lumps: np.ndarray) -> 
 
 def _slides_onto_hems(model: BodyModel, past_hem: np.ndarray, has_hem: np.ndarray) -> np.ndarray:
     """Both ends of each edge that crosses a hem slide onto it, so that it is a clean step and follows no triangles."""
-    sides = np.column_stack([has_hem & (past_hem > 0), has_hem & (past_hem <= 0)]).astype(np.float32)
-    is_beside = (_neighbour_means(model) @ sides > 0).all(1)
-    return np.where(has_hem & is_beside, -past_hem, 0)
+    sides = has_hem & (past_hem > 0), has_hem & (past_hem <= 0)
+    touches_past, touches_before = (_neighbour_means(model) @ side.astype(np.float32) > 0 for side in sides)
+    return np.where(has_hem & touches_past & touches_before, -past_hem, 0)
 
 
 def _cloth_normals(model: BodyModel, vertices: np.ndarray) -> np.ndarray:
@@ -174,16 +175,17 @@ def fit(body: Body, outfit: Outfit, cut: Cut) -> Fit:
             in_bottom | on_legs,
         )
     cloth = top * in_top[:, None] + bottom * in_bottom[:, None]
-    looseness_m = np.linalg.norm(cloth, axis=1)
+    looseness_m = lengths(cloth)
     folds = ripples(body.vertices, rng, _FOLD_LENGTH_M)
     offsets = cloth * (1 + _FOLD_SHARE * folds)[:, None] + _hair(body, outfit, cut.hair_m, folds)
-    fills, outwards = (shape * (cut.shoe_m > 0) for shape in _shoe_shapes(body.model))
-    offsets += fills + cut.shoe_m * outwards
+    in_shoes, fills, outwards = _shoe_shapes(body.model)
+    if cut.shoe_m > 0:
+        offsets[in_shoes] += fills + cut.shoe_m * outwards
 
     has_opening[TORSO] = True
     slides = _slides_onto_hems(body.model, past_hem, has_opening[chart] & (np.abs(past_hem) < 0.15))
     axes = np.array([body.joints[end] - body.joints[start] for start, end in AXES[:CHARTS]])
-    vertices = body.vertices + offsets + slides[:, None] * axes[chart]
+    vertices = body.vertices + offsets + slides[:, None] * axes.take(chart, axis=0)
     vertices[:, 1] = vertices[:, 1].clip(body.vertices[:, 1].min())  # Soles stay on the floor.
     # Seams hold still. Neighbouring parts swing by different amounts, so the folds between them move.
     is_free = np.where(on_torso, ramp(along, 0.75, 0.4) * ramp(along, -0.25, -0.1), ramp(along, 0.1, 0.3))
@@ -191,5 +193,6 @@ def fit(body: Body, outfit: Outfit, cut: Cut) -> Fit:
     # The step at a hem is all cloth, so both of its edges take their paint from just inside the garment.
     paint_shifts = slides + (slides != 0) * np.where(on_torso, _HEM_PAINT, -_HEM_PAINT)
     normals = np.where((looseness_m > 1e-3)[:, None], _cloth_normals(body.model, vertices), body.model.normals)
-    normals = np.where(outwards.any(1, keepdims=True), unit(outwards * _SHOE_NORMAL_SCALES), normals)
+    if cut.shoe_m > 0:
+        normals[in_shoes] = unit(outwards * _SHOE_NORMAL_SCALES)
     return Fit(vertices.astype(np.float32), normals.astype(np.float32), paint_shifts, swings_m.astype(np.float32))

@@ -17,8 +17,8 @@ def ramp(values: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:
 
 def hull_radii(across_m: np.ndarray, heights: np.ndarray, levels: np.ndarray, band: float) -> np.ndarray:
     """(L, SECTORS): the outline of a tape pulled round the points (P, 2) that lie within `band` of each level."""
-    extents_m = across_m @ SECTOR_DIRECTIONS.T
-    supports_m = np.array([extents_m[np.abs(heights - level) < band].max(0, initial=0) for level in levels])
+    rings = (across_m.compress(np.abs(heights - level) < band, axis=0) for level in levels)
+    supports_m = np.array([(SECTOR_DIRECTIONS @ ring.T).max(1, initial=0) for ring in rings])
     return (supports_m[:, None] / _COSINES).min(2)
 
 
@@ -32,7 +32,7 @@ def ripples(points: np.ndarray, rng: np.random.Generator, wavelength_m: float) -
     """A smooth random field at points (P, 3), between about -1 and 1."""
     wave_vectors = rng.normal(0, 2 * np.pi / wavelength_m / np.sqrt(3), (3, _WAVES)).astype(np.float32)
     phases = rng.uniform(0, 2 * np.pi, _WAVES).astype(np.float32)
-    return np.sin(points.astype(np.float32) @ wave_vectors + phases) @ np.full(_WAVES, 2 / _WAVES, np.float32)
+    return 2 * np.sin(wave_vectors.T @ points.astype(np.float32).T + phases[:, None]).mean(0)
 
 
 def tube_faces(rings: int, sectors: int) -> np.ndarray:
