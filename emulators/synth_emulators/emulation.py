@@ -70,7 +70,8 @@ class Emulation:
                 self.config.emulator, self.sensor, self.size, self._backend, loky.cpu_count()
             )
             # Frames that need no conversion take no memory, so more can go at once.
-            as_they_are = frames.ndim == 3 and type_name(frames) == "float32"
+            is_gray_float = frames.ndim == 3 and type_name(frames) == "float32"
+            as_they_are = is_gray_float or self._value_table(emulator, frames) is not None
             step = min(quiet_step, frames_per_block(self.size, self._backend, 4 if as_they_are else 1))
             for first in range(0, len(frames), step):
                 part = frames[first : first + step]
@@ -85,10 +86,16 @@ class Emulation:
     def _values(self, frames: Buffer) -> Buffer:
         return to_sensor_values(frames, self.config.input.transfer, self.code_values, self._backend)
 
+    def _value_table(self, emulator: Emulator, frames: Buffer) -> np.ndarray | None:
+        """The table with which the emulator takes these frames as they are, if there is one."""
+        if not isinstance(emulator, NativeEmulator):
+            return None
+        return value_table(frames, self.config.input.transfer, self.code_values, self._backend)
+
     def _push(self, emulator: Emulator, frames: Buffer, t_us: np.ndarray) -> Iterable[Events]:
         if not isinstance(emulator, NativeEmulator):
             return [emulator.push(self._values(frames), t_us)]
-        table = value_table(frames, self.config.input.transfer, self.code_values, self._backend)
+        table = self._value_table(emulator, frames)
         values = self._values(frames) if table is None else self._backend.put(frames)
         return emulator.push_in_parts(values, t_us, _EVENTS_IN_A_BLOCK, table)
 

@@ -51,7 +51,7 @@ def _stack(path: Path) -> Footage:
         raise SynthError(f"{path} is cut off, or is not a .npy array of numbers ({error}).") from None
     if len(shape) < 3 or shape[3:] not in ((), (1,), (3,)) or 0 in shape:
         raise SynthError(f"{path} must hold frames as (N, H, W), or RGB (N, H, W, 3), and holds {shape}.")
-    step = _frames_in_a_block(shape[1:])
+    step = 2 * _frames_in_a_block(shape[1:])  # A mapped block is not copied, so it can be longer.
 
     def blocks() -> Iterator[np.ndarray]:
         for first in range(0, shape[0], step):
