@@ -1,3 +1,4 @@
+import os
 import re
 import zipfile
 
@@ -213,6 +214,15 @@ def test_any_damage_gives_an_error_or_a_valid_motion(tmp_path, kind):
             assert str(tmp_path) in str(error)
             outcomes.add("error")
     assert outcomes == {"valid", "error"}
+
+
+def test_a_zip_that_is_written_again_is_parsed_again(tmp_path):
+    for modified_s, fps in enumerate((60, 30)):  # Both texts have one length, so only the checksum tells them apart.
+        text = re.sub(r"(Frame Time:).*", rf"\1 {1 / fps:.7f}", rigs.bvh_text())
+        with zipfile.ZipFile(tmp_path / "takes.zip", "w") as archive:
+            archive.writestr("take.bvh", text)
+        os.utime(tmp_path / "takes.zip", (modified_s, modified_s))
+        assert read(tmp_path / "takes.zip").fps == fps
 
 
 def test_a_zip_is_read_in_place_and_within_limits(tmp_path, monkeypatch):
