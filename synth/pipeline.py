@@ -75,7 +75,8 @@ def make_variants(
     recording = Recording(None, [None] * len(scenes), 0)
     if config.clip.makes("gray") or config.clip.makes("events"):
         kind = plugins.renderer or config.render.renderer
-        with contextlib.closing(open_renderer(kind, scene, camera, backend, config.render.samples)) as renderer:
+        renderer = open_renderer(kind, scene, camera, backend, config.render.samples, config.render.drawing_tolerance)
+        with contextlib.closing(renderer):
             recording = Recorder(config, scene, camera, renderer, backend, plugins).record(sensors)
     motion = scene.params.get("motion", {})
     return [

@@ -19,7 +19,7 @@ _STANDARD = {
     "body.clothes": "painted",
     "body.plain_share": 0,
     "motion": {"gestures": 0, "mixed_arms": 0, "grounded": False},
-    "render": {"rate_hz": 960, "gray_noise": False},
+    "render": {"rate_hz": 960, "tolerance": 0.02, "gray_noise": False},
     "sensor": {"name": "standard"},
 }  # fmt: skip
 PRESETS: dict[str, dict[str, Any]] = {

@@ -18,8 +18,8 @@ from synth_emulators.custom import CustomEmulator
 from synth_emulators.factory import Emulator, frames_per_block, open_emulator, takes_code_values
 from synth_emulators.light import with_gray_noise
 from synth_renderers.cameras import Camera
-from synth_renderers.filming import Renderer
-from synth_renderers.frame_rates import exposure_times, frame_times_us
+from synth_renderers.filming import Renderer, film
+from synth_renderers.frame_rates import Moments, exposure_times, high_rate_moments
 from synth_renderers.optics import Optics
 from synth_renderers.scene import Scene
 
@@ -96,19 +96,22 @@ class Recorder:
         clip, render, label_us = self.config.clip, self.config.render, self.scene.t_us
         gray = self.backend.zeros((len(label_us), *self._size), np.uint8) if clip.makes("gray") else None
         emulators = [self._open_emulator(sensor) for sensor in sensors] if clip.makes("events") else []
-        moments_us = frame_times_us(self.scene, self.camera, render.rate_hz, render.step_px) if emulators else label_us
+        moments = Moments(label_us, np.arange(len(label_us)), np.zeros(len(label_us)))
+        if emulators:
+            moments = high_rate_moments(self.scene, self.camera, render.rate_hz, render.step_px)
         blocks: list[list[Events]] = [[] for _ in emulators]
-        step = frames_per_block(self._size, self.backend)
-        for first in range(0, len(moments_us), step):
-            block_us = moments_us[first : first + step]
-            radiance = self._optics.apply(self.renderer.render(block_us / 1e6))
+        frames_at_once = frames_per_block(self._size, self.backend)
+        for block_us, sharp, tiles in film(self.renderer, moments, frames_at_once):
+            radiance = self._optics.apply(sharp)
+            if self.scene.lighting.flicker_depth > 0:  # The sensor sees it in the tiles that were not drawn too.
+                tiles = None
             if gray is not None:
                 for t_us, in_block, label in zip(*np.intersect1d(block_us, label_us, return_indices=True)):
                     gray[label, :, self._columns] = self._exposed(t_us, radiance[in_block], sensors[0]["seed"])
             share_of_limit = 1 if known_to_fit else int(block_us[-1]) / int(label_us[-1])
             for emulator, sensor, events in zip(emulators, sensors, blocks):
                 emulator.budget.most_kept = max(_EVENTS_ALWAYS_KEPT, share_of_limit * MOST_EVENTS_IN_A_CLIP)
-                events.append(emulator.push(self._as_input(sensor, radiance), block_us))
+                events.append(emulator.push(self._as_input(sensor, radiance), block_us, tiles))
             if any(emulator.budget.count > MOST_EVENTS_IN_A_CLIP for emulator in emulators):
                 raise SynthError(
                     f"A clip has more than the limit of {MOST_EVENTS_IN_A_CLIP:,} events. "
@@ -117,4 +120,4 @@ class Recorder:
         if any(emulator.budget.exceeded for emulator in emulators):
             blocks.clear()
             return self.record(sensors, known_to_fit=True)
-        return Recording(gray, list(map(self._finished, emulators, blocks)) or [None] * len(sensors), len(moments_us))
+        return Recording(gray, list(map(self._finished, emulators, blocks)) or [None] * len(sensors), len(moments.t_us))

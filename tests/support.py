@@ -63,8 +63,8 @@ def clip_of(config, index=0, view=0):
     return make_clip(sampler.config, sampler.sample("train", index), CPU, view=view)
 
 
-def radiance_of(scene, t_s, renderer="native"):
-    with contextlib.closing(open_renderer(renderer, scene, scene.cameras[0], CPU)) as opened:
+def radiance_of(scene, t_s, renderer="native", tolerance=0):
+    with contextlib.closing(open_renderer(renderer, scene, scene.cameras[0], CPU, tolerance=tolerance)) as opened:
         return opened.render(np.asarray(t_s))
 
 

@@ -40,6 +40,10 @@ class CastPoses:
     centres: np.ndarray  # (N, surfaces, 3)
     radii_m: np.ndarray  # (N, surfaces): of spheres about the centres that hold each surface
 
+    def __getitem__(self, moments: np.ndarray) -> "CastPoses":
+        people = [poses[moments] for poses in self.people]
+        return CastPoses(people, self.transforms[moments], self.centres[moments], self.radii_m[moments])
+
     def pose_features(self) -> list[np.ndarray]:
         """For each person, what SMPL's pose blend shapes are multiplied by, as (207, N)."""
         local = [poses.local_rotations() - np.eye(3) for poses in self.people]

@@ -1,9 +1,9 @@
-"""Opening any renderer, behind one interface."""
+"""Opening any renderer, behind one interface, and filming with it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from synth_core.backend import Backend, Buffer, to_numpy
 from synth_core.errors import SynthError
 from synth_core.projection import Lens
 from synth_renderers.cameras import Camera
+from synth_renderers.frame_rates import Moments
 from synth_renderers.lens_tables import lens_table
 from synth_renderers.native import NativeRenderer
 from synth_renderers.scene import Scene
@@ -90,9 +91,14 @@ def check_renderer(name: str) -> None:
 
 
 def open_renderer(
-    kind: str | Callable[..., Any], scene: Scene, camera: Camera, backend: Backend, samples: int = 16
+    kind: str | Callable[..., Any],
+    scene: Scene,
+    camera: Camera,
+    backend: Backend,
+    samples: int = 16,
+    tolerance: float = 0.0,
 ) -> Renderer:
-    """Open one of our renderers by name, or a user's own. `samples` are Cycles'."""
+    """Open one of our renderers by name, or a user's own. `samples` are Cycles', `tolerance` the native's."""
     if kind == "pyrender":
         from synth_renderers.pyrender_renderer import PyrenderRenderer
 
@@ -101,4 +107,34 @@ def open_renderer(
         from synth_renderers.blender import BlenderRenderer
 
         kind = functools.partial(BlenderRenderer, samples=samples)
-    return _PinholeRenderer(kind, scene, camera, backend) if callable(kind) else NativeRenderer(scene, camera, backend)
+    return (
+        _PinholeRenderer(kind, scene, camera, backend)
+        if callable(kind)
+        else NativeRenderer(scene, camera, backend, tolerance)
+    )
+
+
+class Footage(NamedTuple):
+    """Some high-rate frames."""
+
+    t_us: np.ndarray
+    radiance: Buffer  # (N, H, W) float32
+    tiles: Buffer  # the mask of the tiles that were drawn, or None if all were
+
+
+def film(renderer: Renderer, moments: Moments, frames_at_once: int) -> Iterator[Footage]:
+    """All of the moments, a block at a time. Where the renderer can, each tile takes its own steps."""
+    if not (isinstance(renderer, NativeRenderer) and renderer.tolerance):
+        for first in range(0, len(moments.t_us), frames_at_once):
+            t_us = moments.t_us[first : first + frames_at_once]
+            yield Footage(t_us, renderer.render(t_us / 1e6), None)
+        return
+    first, anchors = 0, moments.anchors
+    while first < len(anchors) - 1:
+        last = max(first + 1, int(np.searchsorted(anchors, anchors[first] + frames_at_once, "right")) - 1)
+        block = slice(anchors[first], anchors[last] + 1)
+        t_us, own_anchors = moments.t_us[block], anchors[first : last + 1] - anchors[first]
+        radiance, tiles = renderer.render_in_steps(Moments(t_us, own_anchors, moments.motion_rates_hz[block]))
+        new = slice(1 if first else 0, None)  # Blocks share a frame.
+        yield Footage(t_us[new], radiance[new], tiles[new])
+        first = last

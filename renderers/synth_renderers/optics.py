@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 from scipy.special import ive
 
@@ -10,6 +9,7 @@ from synth_core.backend import Backend, Buffer, is_tensor
 from synth_core.errors import SynthError
 from synth_core.projection import pixel_grid
 from synth_renderers.cameras import Camera
+from synth_renderers.kernels import cpu
 from synth_renderers.lens_tables import lens_table
 from synth_renderers.scene import Scene
 
@@ -39,6 +39,12 @@ def _defocus_sigma_px(scene: Scene, camera: Camera) -> float:
     distance_m = max(np.linalg.norm(subject_m - views.positions).item(), _NEAREST_SUBJECT_M)
     disc_rad = camera.pupil_mm / 1000 * abs(1 / camera.focus_m - 1 / distance_m)
     return float(_DISC_SIGMA_PER_DIAMETER * disc_rad * views.K[0, 0, 0])
+
+
+def blur_sigma_px(scene: Scene, camera: Camera) -> float:
+    """The standard deviation of the lens's own blur and its defocus together."""
+    _check_optics(camera)
+    return math.hypot(camera.blur_px, _defocus_sigma_px(scene, camera) if camera.pupil_mm else 0)
 
 
 def _gaussian_taps(sigma_px: float) -> np.ndarray:
@@ -75,8 +81,7 @@ class Optics:
     """The lens of one camera in one scene."""
 
     def __init__(self, scene: Scene, camera: Camera, backend: Backend) -> None:
-        _check_optics(camera)
-        self.sigma_px = math.hypot(camera.blur_px, _defocus_sigma_px(scene, camera) if camera.pupil_mm else 0)
+        self.sigma_px = blur_sigma_px(scene, camera)
         if not self.sigma_px <= _WIDEST_BLUR_PX:
             raise SynthError(
                 f"The lens blurs by {self.sigma_px:.0f} px, and the limit is {_WIDEST_BLUR_PX:.0f}. "
@@ -92,8 +97,7 @@ class Optics:
             return frames
         if is_tensor(frames):
             return _blurred_along(_blurred_along(frames, self._taps, 1), self._taps, 2).mul_(self._transmission)
-        blurred = np.empty_like(frames[0])
-        for frame in frames:  # One at a time, so that each stays in the cache.
-            cv2.sepFilter2D(frame, -1, self._taps, self._taps, blurred, borderType=cv2.BORDER_REPLICATE)
-            np.multiply(blurred, self._transmission, out=frame)
+        _, rows, columns = frames.shape
+        reach = len(self._taps) // 2
+        cpu.blur(frames, self._taps[reach:], self._transmission, np.empty((rows, columns + 2 * reach), np.float32))
         return frames

@@ -42,6 +42,7 @@ LENSES = {
 }
 NO_IMAGES = {"clip.outputs": [], "clip.depth": False, "clip.parts": False}
 TINY = {"clip.width": 24, "clip.height": 20, "clip.frames": 2, "render.rate_hz": 15}
+IN_STEPS = {"render.rate_hz": 60, "render.tolerance": 0.1, "render.step_px": 10}  # Four steps, so two rounds.
 
 
 def with_lively_place(scene):
@@ -108,7 +109,7 @@ def agree():
     assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
     ours, theirs = (emulated(backend, (3, 37) if simulated else size, share_of_tiles=0.3) for backend in (CPU, gpu))
     assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
-    config = CONFIG | (TINY if simulated else {})
+    config = CONFIG | (TINY | IN_STEPS if simulated else {})
     assert agree_on(gpu, config).silhouette.sum() > 10
 
 
@@ -142,7 +143,7 @@ def compile_to_ptx():
         mock.patch.object(cuda_backend, "launch", launch),
         mock.patch("numba.cuda.dispatcher.get_current_device", lambda: mock.Mock(compute_capability=(9, 0))),
     ):
-        clip_on(backend, CONFIG | TINY)
+        clip_on(backend, CONFIG | TINY | IN_STEPS)
         clip_on(backend, CONFIG | TINY | NO_IMAGES)
     kernels = {
         value
@@ -150,7 +151,7 @@ def compile_to_ptx():
         for value in vars(module).values()
         if type(value).__name__ == "CUDADispatcher"
     }
-    assert compiled == kernels and len(kernels) == 11
+    assert compiled == kernels and len(kernels) == 12
 
 
 if __name__ == "__main__":

@@ -136,11 +136,12 @@ def test_occluders_hide_joints_and_shrink_the_silhouette():
 
 
 @pytest.mark.parametrize("path", ["orbit", "static"])
-def test_ideal_events_sum_to_the_change_in_log_radiance(path):
-    config = SMALL | PERFECT_CAMERA
+@pytest.mark.parametrize("tolerance", [0, 0.02])
+def test_ideal_events_sum_to_the_change_in_log_radiance(path, tolerance):
+    config = SMALL | PERFECT_CAMERA | {"render.tolerance": tolerance}
     config |= {"sensor": "ideal", "camera.path": path, "motion.include": "*_jumping_*", "scene.brightness": 0.5}
     clip, scene = clip_of(config), scene_of(config)
-    radiance = radiance_of(scene, clip.t_us / 1e6)
+    radiance = radiance_of(scene, clip.t_us / 1e6, tolerance=tolerance)
     np.testing.assert_allclose(srgb_to_linear(clip.gray / 255), radiance.clip(0, 1), atol=0.005)
     counts = synth.count_frames(clip.events, clip.t_us, (64, 64)).cumsum(0)
     change = np.log(radiance[1:] + 0.01) - np.log(radiance[0] + 0.01)

@@ -13,7 +13,7 @@ from synth.sampling.props import model_files
 from synth.sampling.props.prop import lathe, sphere
 from synth_core.backend import CPU
 from synth_motions.supports import seat_under
-from synth_renderers.frame_rates import frame_times_us
+from synth_renderers.frame_rates import high_rate_moments
 from synth_renderers.native import NativeRenderer
 
 from support import SMALL, STILL_PLACE, clip_of, labels_of, scene_of
@@ -127,7 +127,9 @@ def test_a_still_camera_s_shortcut_misses_no_shadow_reflection_or_screen():
 @pytest.mark.parametrize(("z_m", "rate_hz"), [(0, 1600), (6, 120)])
 def test_a_lamp_s_flicker_is_resolved_only_while_it_is_in_view(z_m, rate_hz):
     scene = plain_scene([Box((0, 1, z_m), (0.2, 0.2, 0.2), glow=Glow(flicker_depth=0.5))])
-    assert 1e6 / np.diff(frame_times_us(scene, scene.cameras[0], None, 0.6)).mean() == pytest.approx(rate_hz, rel=0.02)
+    assert 1e6 / np.diff(high_rate_moments(scene, scene.cameras[0], None, 0.6).t_us).mean() == pytest.approx(
+        rate_hz, rel=0.02
+    )
 
 
 def test_moving_props_make_events_and_flow_and_still_ones_none():

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from synth import Lens, SynthError, Trajectory, look_at
-from synth_renderers.frame_rates import frame_times_us
+from synth_renderers.frame_rates import high_rate_moments
 
 from support import BUSY_ROOM, SMALL, STILL_PLACE, clip_of, labels_of, radiance_of, scene_of
 
@@ -84,11 +84,13 @@ def test_a_camera_file_is_followed_and_the_near_plane_clips(tmp_path):
 @pytest.mark.parametrize("index", range(3))
 def test_nothing_moves_over_a_pixel_between_frames(index):
     scene = scene_of({"camera.speed": 2, "camera.path": PATHS[1:], "clip.width": 128, "clip.height": 96}, index)
-    t_us = frame_times_us(replace(scene, t_us=scene.t_us[:3]), scene.cameras[0], None, 0.6)
+    t_us = high_rate_moments(replace(scene, t_us=scene.t_us[:3]), scene.cameras[0], None, 0.6).t_us
     assert 66_667 in t_us
     labels = labels_of(scene, t_us / 1e6)
     flow, valid = labels.flow(np.arange(len(t_us) - 1)[:, None] + [0, 1])
-    assert 0.3 < np.linalg.norm(flow, axis=-1)[valid > 0].max() <= 1
+    steps_px = np.linalg.norm(flow, axis=-1) * (valid > 0)
+    of_person, of_place = (steps_px[labels.silhouette[:-1] == side].max() for side in (1, 0))
+    assert 0.3 < max(of_person, 5 * of_place) <= 1  # The place takes steps of a fifth.
 
 
 def test_edges_and_textures_change_smoothly():

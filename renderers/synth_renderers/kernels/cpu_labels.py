@@ -20,7 +20,7 @@ from synth_core.lanes import (
     to_int,
 )
 from synth_renderers.kernels import labels, mesh
-from synth_renderers.kernels.cpu import _one_triangle
+from synth_renderers.kernels.cpu import one_triangle
 
 _SIGN_BIT, _HALF_SIGN_BIT = 1 << 31, 1 << 15
 _DROPPED_BITS = 13  # of a float32's mantissa, in a float16
@@ -89,7 +89,7 @@ def probe(job: labels.Probes) -> None:
                 while near:
                     lane = trailing_zeros(near)
                     near &= near - 1
-                    key = labels.pixel_key(_one_triangle(triangles, lane), first + lane, y, x)
+                    key = labels.pixel_key(one_triangle(triangles, lane), first + lane, y, x)
                     keys[frame, 0, place] = max(keys[frame, 0, place], key)
         for place in range(count):
             labels.label_probe(job, frame, place)
@@ -162,7 +162,7 @@ def flow(job: labels.Flow) -> None:
             triangles = labels.set_up_hider(job, pair, consecutive(first))
             showing = lane_bits(triangles.top < triangles.bottom)
             while showing:
-                labels.hide_behind(job, pair, _one_triangle(triangles, trailing_zeros(showing)))
+                labels.hide_behind(job, pair, one_triangle(triangles, trailing_zeros(showing)))
                 showing &= showing - 1
 
 

@@ -8,7 +8,9 @@ from synth_core.backend import Buffer
 from synth_core.cuda_backend import cuda, cuda_kernel
 from synth_core.kernels import rule
 from synth_core.lanes import to_float
-from synth_renderers.kernels import boxes, labels, mesh, shading
+from synth_core.tiles import TILE_COLUMNS, TILE_ROWS
+from synth_renderers.kernels import boxes, labels, mesh, shading, steps
+from synth_renderers.kernels.vectors import add_scaled
 
 
 class Sampled(NamedTuple):
@@ -25,22 +27,38 @@ def _unravel(item: int, rows: int, columns: int) -> tuple[int, int, int]:
 
 
 @rule
+def _is_drawn(shot: shading.Shot, frame: int, y: int, x: int) -> bool:
+    return shot.tiles[frame, y // TILE_ROWS, x // TILE_COLUMNS] != 0
+
+
+@rule
 def _sample_place(shot: shading.Shot, y: int, x: int, sample: int) -> tuple[f32, f32]:
     return shot.sample_offsets[0, sample] + to_float(x), shot.sample_offsets[1, sample] + to_float(y)
 
 
 @rule
+def _samples_to_shade(job: Sampled, frame: int, y: int, x: int) -> int:
+    keys = job.keys[frame, y, x]
+    for sample in range(shading.SAMPLES):
+        if not shading.on_same_surface(job.shot, frame, keys[sample], keys[0]):
+            return shading.SAMPLES
+    return shading.SMOOTH_SAMPLES
+
+
+@rule
 def _resolve_and_shade(job: Sampled, frame: int, y: int, x: int) -> None:
-    shot = job.shot
-    cover = radiance = w_sum = f32(0)
-    for sample in range(shading.SAMPLES if job.touched[frame, y, x] else 0):
-        key, job.keys[frame, y, x, sample] = job.keys[frame, y, x, sample], 0
-        if key:
-            px, py = _sample_place(shot, y, x, sample)
-            part = shading.shade_sample(shot, shading.sample_lookup(shot, frame, px, py, key))
-            cover, radiance, w_sum = cover + part[0], radiance + part[1], w_sum + part[2]
-    job.touched[frame, y, x] = 0
-    shading.shade_pixel(shot, frame, y, x, (cover, radiance, w_sum))
+    shot, cast = job.shot, (f32(0), f32(0), f32(0))
+    if job.touched[frame, y, x]:
+        count = _samples_to_shade(job, frame, y, x)
+        for sample in range(shading.SAMPLES):
+            key, job.keys[frame, y, x, sample] = job.keys[frame, y, x, sample], 0
+            if key and sample < count:
+                px, py = _sample_place(shot, y, x, sample)
+                shaded = shading.shade_sample(shot, shading.sample_lookup(shot, frame, px, py, key))
+                cast = add_scaled(cast, shaded, f32(1) / to_float(count))
+        job.touched[frame, y, x] = 0
+        shot.tiles[frame, y // TILE_ROWS, x // TILE_COLUMNS] = steps.SHOWS_CAST
+    shading.shade_pixel(shot, frame, y, x, cast)
 
 
 @cuda_kernel
@@ -62,14 +80,18 @@ def draw_samples(job: Sampled) -> None:
     """A thread for each face in each frame claims the samples that it covers."""
     shot = job.shot
     size = shot.frames.shape[1], shot.frames.shape[2]
-    for item in range(cuda.grid(1), len(shot.frames) * shot.corners.shape[1], cuda.gridsize(1)):
-        frame, face = item // shot.corners.shape[1], item % shot.corners.shape[1]
-        triangle = mesh.set_up_triangle(shot.vertices, shot.corners, frame, face, size, shading.SAMPLE_REACH)
+    for item in range(cuda.grid(1), len(shot.drawn) * shot.corners.shape[1], cuda.gridsize(1)):
+        frame, face = shot.drawn[item // shot.corners.shape[1]], item % shot.corners.shape[1]
+        if shot.vertex_rows[frame] == steps.NO_FRAME:
+            continue
+        triangle = mesh.set_up_triangle(
+            shot.vertices, shot.corners, shot.vertex_rows[frame], face, size, shading.SAMPLE_REACH
+        )
         for y in range(triangle.top, triangle.bottom):
             for x in range(triangle.left, triangle.right):
-                for sample in range(shading.SAMPLES):
+                for sample in range(shading.SAMPLES if _is_drawn(shot, frame, y, x) else 0):
                     dx, dy = _sample_place(shot, y - triangle.top, x - triangle.left, sample)
-                    key = shading.sample_key(shot, frame, triangle, face, dx, dy)
+                    key = shading.sample_key(shading.depth_scale(shot, frame), triangle, face, dx, dy)
                     if key:
                         cuda.atomic.max(job.keys, (frame, y, x, sample), key)
                         job.touched[frame, y, x] = 1
@@ -78,9 +100,29 @@ def draw_samples(job: Sampled) -> None:
 @cuda_kernel
 def shade(job: Sampled) -> None:
     """A thread for each pixel shades it."""
-    frames = job.shot.frames
-    for item in range(cuda.grid(1), frames.size, cuda.gridsize(1)):
-        _resolve_and_shade(job, *_unravel(item, frames.shape[1], frames.shape[2]))
+    shot = job.shot
+    _, rows, columns = shot.frames.shape
+    for item in range(cuda.grid(1), len(shot.drawn) * rows * columns, cuda.gridsize(1)):
+        place, y, x = _unravel(item, rows, columns)
+        if _is_drawn(shot, shot.drawn[place], y, x):
+            _resolve_and_shade(job, shot.drawn[place], y, x)
+
+
+@cuda_kernel
+def bisect(job: steps.Bisection) -> None:
+    """A thread for each tile of each span interpolates it, or tests it if it was drawn."""
+    _, tile_rows, tile_columns = job.tiles.shape
+    for item in range(cuda.grid(1), len(job.spans) * tile_rows * tile_columns, cuda.gridsize(1)):
+        span, tile_y, tile_x = _unravel(item, tile_rows, tile_columns)
+        left, top, bottom = steps.tile_bounds(job.frames, tile_y, tile_x)
+        was_drawn, errors = job.tiles[job.spans[span, steps.MIDDLE], tile_y, tile_x], f32(0)
+        for y in range(top, bottom):
+            for x in range(left, left + TILE_COLUMNS):
+                if was_drawn:
+                    errors += steps.squared_error(job, span, y, x)
+                else:
+                    steps.interpolate(job, span, y, x)
+        steps.refine(job, span, tile_y, tile_x, errors)
 
 
 @cuda_kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from synth_core.backend import Buffer
-from synth_core.fast_math import clamp, mix, saturate
+from synth_core.fast_math import mix, saturate
 from synth_core.kernels import rule
 from synth_core.lanes import (
     Float,
@@ -22,7 +22,6 @@ from synth_core.lanes import (
     sqrt,
     store,
     to_float,
-    to_int,
 )
 from synth_renderers.kernels import boxes as box
 from synth_renderers.kernels.lens import Lens, undistort
@@ -31,6 +30,7 @@ from synth_renderers.kernels.optics import halves, rough_log2, sample_texture
 from synth_renderers.kernels.vectors import Quad, Vector, cross, dot, scaled
 
 SAMPLES = 8
+SMOOTH_SAMPLES = 2  # Where all lie on one smooth surface, the first two stand for them: textures are filtered.
 # No two share a row or column, so that even an upright edge passes through eight steps.
 SAMPLE_OFFSETS = np.array([[1, -1, 5, -3, -5, -7, 3, 7], [-3, 3, 1, -5, 5, -1, 7, -7]], np.float32) / 16
 SAMPLE_REACH = f32(7 / 16)
@@ -85,7 +85,8 @@ class Shot(NamedTuple):
     glowing_slots: Buffer  # (N, G) int32: where the boxes that glow are, in the order of `boxes`
     texels: Buffer
     textures: Buffer
-    vertices: Buffer  # (N or more, 4 V)
+    vertices: Buffer  # (C or more, 4 V), for the C frames in which the cast is drawn
+    vertex_rows: Buffer  # (N,) int32: each frame's row of `vertices`, or -1
     corners: Buffer  # (3, T) int32
     faces: Buffer  # (8 T,) int32: each one's vertices, its surface, their u and v in 16 bits each, and a gap
     face_bits: np.int32  # of a sample's key, which leaves the rest of 31 for its depth
@@ -94,8 +95,20 @@ class Shot(NamedTuple):
     texture_levels: Buffer  # (N, surfaces): the pyramid level at which a texel is as large as a pixel
     floor_forms: Buffer  # (N, 3): the floor's w, as a linear form of the pinhole's pixel
     farthest_bits: Buffer  # (N,) int32: the bits of the w at which a key's depth starts
-    steps_per_bit: Buffer  # (N,)
+    depth_shifts: Buffer  # (N,) int32: how many of those bits a key drops
+    smooth_steps: Buffer  # (N,): two samples whose depths differ by less lie on one smooth surface
     frames: Buffer  # (N, H, W)
+    drawn: Buffer  # (M,) int32: the frames to draw
+    tiles: Buffer  # (N, rows, columns) uint8: set for the tiles to draw
+
+
+class DepthScale(NamedTuple):
+    """One frame's part of the `Shot` fields of these names, read once for many samples."""
+
+    farthest_bits: np.int32
+    shift: np.int32
+    last_step: Int
+    face_bits: np.int32
 
 
 class Lookup(NamedTuple):
@@ -109,13 +122,25 @@ class Lookup(NamedTuple):
 
 
 @rule
-def sample_key(shot: Shot, frame: int, triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
+def depth_scale(shot: Shot, frame: int) -> DepthScale:
+    """How a frame's keys hold depth."""
+    last_step = (1 << (31 - shot.face_bits)) - 1
+    return DepthScale(load(shot.farthest_bits, frame), load(shot.depth_shifts, frame), last_step, shot.face_bits)
+
+
+@rule
+def sample_key(scale: DepthScale, triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
     """A face's claim on a sample: zero for a miss, and of all claims the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
-    bits = float_to_bits(max(w, f32(0))) - load(shot.farthest_bits, frame)
-    steps = to_float(bits) * load(shot.steps_per_bit, frame)
-    depth = to_int(clamp(steps, f32(1), to_float((1 << (31 - shot.face_bits)) - 2)))
-    return select(inside, (depth << shot.face_bits) | face, 0)
+    depth = min(max((float_to_bits(w) - scale.farthest_bits) >> scale.shift, 1), scale.last_step)
+    return select(inside, (depth << scale.face_bits) | face, 0)
+
+
+@rule
+def on_same_surface(shot: Shot, frame: int, key: Int, first_key: Int) -> Mask:
+    """Whether a sample was hit, at nearly the depth of its pixel's first sample."""
+    steps = to_float((key >> shot.face_bits) - (first_key >> shot.face_bits))
+    return (key > 0) & (abs(steps) < load(shot.smooth_steps, frame))
 
 
 @rule
@@ -123,7 +148,9 @@ def sample_lookup(shot: Shot, frame: int, x: Float, y: Float, key: Int) -> Looku
     """Interpolate the face that won a sample."""
     record = 8 * (key & ((1 << shot.face_bits) - 1))
     numbers, uv = load_quad(shot.faces, record), load_quad(shot.faces[4:], record)
-    xs, ys, ws, shades = vertex_values(shot.vertices, frame, (numbers[0], numbers[1], numbers[2]))
+    xs, ys, ws, shades = vertex_values(
+        shot.vertices, load(shot.vertex_rows, frame), (numbers[0], numbers[1], numbers[2])
+    )
     areas = cross((xs[0] - x, xs[1] - x, xs[2] - x), (ys[0] - y, ys[1] - y, ys[2] - y))
     total = dot(areas, ws)
     w = total / (areas[0] + areas[1] + areas[2])
@@ -141,11 +168,11 @@ def sample_lookup(shot: Shot, frame: int, x: Float, y: Float, key: Int) -> Looku
 
 @rule
 def shade_sample(shot: Shot, lookup: Lookup) -> Vector:
-    """One sample's part in its pixel's coverage, radiance and w."""
+    """One sample's coverage, radiance and w. A pixel has the mean of its samples'."""
     texture = len(shot.textures) + CAST_TEXTURE
     albedo = sample_texture(shot.texels, shot.textures, texture, lookup.u, lookup.v, lookup.level)
-    share = select(lookup.w > f32(0), f32(1 / SAMPLES), f32(0))
-    return share, share * albedo * lookup.shade, share * lookup.w
+    is_seen = lookup.w > f32(0)
+    return select(is_seen, f32(1), f32(0)), select(is_seen, albedo * lookup.shade, f32(0)), lookup.w
 
 
 @rule
