@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import loky
 import typer
 
-Suite = Literal["peers", "generation", "stages", "events", "samples", "storage", "training", "long_runs"]
+Suite = Literal["peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs"]
 
 
 def main(
