@@ -87,10 +87,11 @@ class NativeRenderer:
         boxes, rounds = self._view_boxes(views), list(rounds_of_spans(anchors))
         # A lamp may flicker in step with the bisection and so go unseen. Its tiles are drawn in every frame.
         lamp_tiles = tiles_of_boxes(boxes, self._lamps, self._tile_extents) if self._lamps else np.zeros(1, np.uint8)
-        shot = self._shot(views, boxes, t_s, frames_with_cast(moments, rounds) | lamp_tiles.any())
+        has_cast, goes_on = frames_with_cast(moments, rounds) | lamp_tiles.any(), self._last_s == t_s[0]
+        has_cast[0] = not goes_on  # The last block's last frame is not drawn again.
+        shot = self._shot(views, boxes, t_s, has_cast)
         shot.tiles[:] = self._backend.put(lamp_tiles)
         shot.tiles[anchors] = 1
-        goes_on = self._last_s == t_s[0]
         if goes_on:
             shot.frames[0], shot.tiles[0] = self._last_frame, self._last_tiles
         self._draw(shot, views, anchors[1:] if goes_on else anchors)
