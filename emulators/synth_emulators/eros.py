@@ -4,7 +4,6 @@ Each event, of either polarity, dims the patch around it and sets its own pixel 
 The defaults are those of the EROS images of DHP19 that hpe-core publishes. The work is done on the CPU.
 """
 
-import math
 from typing import Any
 
 import cv2
@@ -15,26 +14,26 @@ from synth_core.backend import to_numpy
 from synth_core.errors import SynthError
 from synth_core.events import Events
 from synth_core.kernels import cpu_kernel
+from synth_core.lanes import LANES, consecutive, load, store
 from synth_emulators.blocks import LONG_AGO_US, BlockReader, Size
 
 _PATCH_PX, _DECAY, _BLUR_PX = 22, 0.98, 5
 _BLURS_PX = (1, 3, 5)  # OpenCV's Gaussian kernels of these sizes are binomial.
 # The decay is applied in fixed point, which truncates exactly as real numbers do for a decay of up to four decimals.
-_FRACTION_BITS = 24
+_FRACTION_BITS = 23
 
 
 @cpu_kernel
-def _draw_events(surface: np.ndarray, x: np.ndarray, y: np.ndarray, patch_px: int, decay_fixed: int) -> None:
-    before = patch_px // 2
-    after = patch_px - before
-    decay = np.uint32(decay_fixed)
+def _draw_events(padded: np.ndarray, x: np.ndarray, y: np.ndarray, patch_px: int, factors: np.ndarray) -> None:
+    """`padded` has room for a patch around any pixel. `factors` scale one row of a patch, in whole lanes."""
+    middle = patch_px // 2
     for event in range(len(x)):
-        left, right = max(x[event] - before, 0), x[event] + after
-        for row in range(max(y[event] - before, 0), min(y[event] + after, len(surface))):
-            line = surface[row, left:right]
-            for column in range(len(line)):
-                line[column] = np.uint32(line[column] * decay) >> _FRACTION_BITS
-        surface[y[event], x[event]] = 255
+        left, top = x[event], y[event]  # in `padded`
+        for first in range(0, len(factors), LANES):
+            columns, own_factors = consecutive(left + first), load(factors, consecutive(first))
+            for row in range(top, top + patch_px):
+                store(padded, (row, columns), (load(padded, (row, columns)) * own_factors) >> _FRACTION_BITS)
+        padded[top + middle, left + middle] = 255
 
 
 class ErosSurface:
@@ -55,10 +54,12 @@ class ErosSurface:
         if blur_px not in _BLURS_PX:
             raise SynthError(f"blur_px must be 1 (no blur), 3 or 5, and is {blur_px}.")
         self._reader = BlockReader(size)
-        self._patch_px, self._blur_px = int(patch_px), int(blur_px)
-        self._decay_fixed = math.ceil(decay * 2**_FRACTION_BITS)
+        self._patch_px, self._blur_px = min(int(patch_px), 2 * max(size)), int(blur_px)  # A wider one does no more.
+        in_patch = np.arange(-(-self._patch_px // LANES) * LANES) < self._patch_px
+        self._factors = np.ceil(np.where(in_patch, decay, 1) * 2**_FRACTION_BITS).astype(np.int32)
         self._order = slice(None, None, -1 if newest_first else 1)
-        self._surface = np.zeros(size, np.uint8)
+        self._padded = np.zeros((size[0] + self._patch_px, size[1] + len(self._factors)), np.int32)
+        self._surface = self._padded[self._patch_px // 2 :, self._patch_px // 2 :][: size[0], : size[1]]
         self._drawn_until_us = LONG_AGO_US
         self._waiting = np.empty((3, 0), np.int64)  # x, y and time of the events that no image holds yet
 
@@ -78,13 +79,23 @@ class ErosSurface:
         images = np.empty((len(times_us), *self._surface.shape), np.uint8)
         for index, time_us in enumerate(times_us):
             self._draw_until(int(time_us))
-            images[index] = cv2.GaussianBlur(self._surface, (self._blur_px, self._blur_px), 0)
+            images[index] = self.image()
         return images if isinstance(events, np.ndarray) else torch.as_tensor(images, device=events["t"].device)
+
+    def draw(self, x: np.ndarray, y: np.ndarray) -> None:
+        """Draw events in the order given, whatever their times. x and y are int64, and must lie within the size."""
+        if len(x) and (min(x.min(), y.min()) < 0 or (np.array([y.max(), x.max()]) >= self._surface.shape).any()):
+            raise SynthError(f"Events must lie within the size (height, width) = {self._surface.shape}.")
+        _draw_events(self._padded, x, y, self._patch_px, self._factors)
+
+    def image(self) -> np.ndarray:
+        """The surface as it is now, under its blur."""
+        return cv2.GaussianBlur(self._surface.astype(np.uint8), (self._blur_px, self._blur_px), 0)
 
     def _draw_until(self, time_us: int) -> None:
         count = np.searchsorted(self._waiting[2], time_us)
         x, y = self._waiting[:2, :count][:, self._order].copy()
-        _draw_events(self._surface, x, y, self._patch_px, self._decay_fixed)
+        self.draw(x, y)
         self._waiting = self._waiting[:, count:]
         self._drawn_until_us = time_us
 
