@@ -35,7 +35,7 @@ _TRUNK_SHARES = {"pelvis": [0.25, 0.5, 0.1], "spine1": [0.5, 0.7, 0.45], "spine2
 
 def _sway(rng: np.random.Generator, t_s: np.ndarray, count: int) -> np.ndarray:
     """Slow, smooth signals (N, count) between -1 and 1."""
-    rates_rad_s, phases = rng.uniform(0.4, 2.4, (count, 2)), rng.uniform(0, 2 * np.pi, (count, 2))
+    rates_rad_s, phases = rng.uniform(0.8, 3.6, (count, 2)), rng.uniform(0, 2 * np.pi, (count, 2))
     return np.sin(t_s[:, None, None] * rates_rad_s + phases).mean(-1)
 
 
@@ -116,7 +116,7 @@ def gesture_motion(draws: Draws, length_s: float, head_posture: np.ndarray) -> M
     action = draws.note("gesture", str(rng.choice(list(_ACTION_SHARES), p=list(_ACTION_SHARES.values()))))
     is_seated = draws.chance("seated", _SEATED_SHARE if action in _SEATED_ACTIONS else 0)
     t_s = np.arange(int(length_s * _FPS) + 4) / _FPS
-    restlessness = rng.uniform(0.05, 0.3) if action == "still" else rng.uniform(0.2, 1)
+    restlessness = rng.uniform(0.05, 0.3) if action == "still" else rng.uniform(0.5, 1.3)
     sway = restlessness * _sway(rng, t_s, 7)
     effort = _repetitions(rng, t_s, (0.35, 1.1) if action == "leg" else (0.8, 1.6))
 
