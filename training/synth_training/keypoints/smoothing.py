@@ -1,0 +1,69 @@
+"""Making a person's points steady over time. Each function takes all the frames, so it uses later ones too."""
+
+import numpy as np
+from scipy.linalg import solveh_banded
+
+from synth_training.keypoints.points import OTHER_SIDE
+
+# How a point usually moves, in metres and seconds. Far larger jumps are taken as real, and are not smoothed away.
+_USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 12.0
+_ROUNDS = 4
+_COST_PER_M, _MOST_COST = 40.0, 8.0  # of a jump between two frames, in log odds
+_MEMORY_S = 0.3  # After so long, a jump costs half as much.
+_EVIDENCE_S = 0.2  # Frames that are closer make the same mistakes, and count as one.
+
+
+def true_readings(points_m: np.ndarray, swap_logits: np.ndarray, t_s: np.ndarray) -> np.ndarray:
+    """(N,): whether each frame is in the other reading, by its own odds and by following on from its neighbours.
+
+    `points_m` (N, POINTS, 2) are about the pelvis. This is Viterbi's algorithm, with two states.
+    """
+    steps_s = np.diff(t_s)
+    evidence = swap_logits * np.minimum(np.append(_EVIDENCE_S, steps_s) / _EVIDENCE_S, 1)
+    same_m, swapped_m = (
+        np.linalg.norm(later - points_m[:-1], axis=2).mean(1) for later in (points_m[1:], points_m[1:, OTHER_SIDE])
+    )
+    change_costs = (_COST_PER_M * (swapped_m - same_m) / (1 + steps_s / _MEMORY_S)).clip(-_MOST_COST, _MOST_COST)
+    costs, came_from = np.array([0.0, -evidence[0]]), []
+    for change_cost, own_evidence in zip(change_costs, evidence[1:]):
+        ways = costs + np.array([[0, change_cost], [change_cost, 0]])  # to each state, from each
+        came_from.append(ways.argmin(1))
+        costs = ways.min(1) - [0, own_evidence]
+    states = [int(costs.argmin())]
+    for origins in reversed(came_from):
+        states.append(int(origins[states[-1]]))
+    return np.array(states[::-1], bool)
+
+
+def _add_penalty(bands: np.ndarray, taps: np.ndarray, weights: np.ndarray) -> None:
+    """Add the sum of `weights` times the squares of `taps` (K, M) applied along time, to a banded matrix."""
+    for i in range(len(taps)):
+        for j in range(i, len(taps)):
+            bands[j - i, i : i + taps.shape[1]] += weights * taps[i] * taps[j]
+
+
+def _applied(taps: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(sum(tap[:, None] * values[i : i + len(tap)] for i, tap in enumerate(taps)), axis=1)
+
+
+def smoothed(values_m: np.ndarray, spreads_m: np.ndarray, t_s: np.ndarray) -> np.ndarray:
+    """The likeliest path of each point (N, P, D), given how far off (N, P) each sighting may be.
+
+    It is least squares with a penalty on speed and acceleration, reweighted so that the penalties are Cauchy's.
+    """
+    if len(t_s) < 3:
+        return values_m
+    per_step = 1 / np.diff(t_s)
+    speed = np.stack([-per_step, per_step]) / _USUAL_SPEED
+    before, after = per_step[:-1], per_step[1:]
+    acceleration = np.stack([before, -before - after, after]) * 2 / (t_s[2:] - t_s[:-2]) / _USUAL_ACCELERATION
+    paths = values_m.astype(float)
+    for point, (seen, trust) in enumerate(zip(values_m.swapaxes(0, 1), spreads_m.T**-2.0)):
+        for turn in range(_ROUNDS):
+            bands = np.zeros((3, len(t_s)))
+            bands[0] = trust
+            for taps in (speed, acceleration):
+                weights = 1 / (1 + _applied(taps, paths[:, point]) ** 2) if turn else np.full(taps.shape[1], 0.3)
+                _add_penalty(bands, taps, weights)
+            paths[:, point] = solveh_banded(bands, trust[:, None] * seen, lower=True, check_finite=False)
+    return paths

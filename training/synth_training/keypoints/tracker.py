@@ -1,0 +1,59 @@
+"""Following one person through a recording's images."""
+
+import numpy as np
+
+from synth_training.keypoints.finder import Finder
+from synth_training.keypoints.points import JOINTS
+from synth_training.keypoints.search import Look, find_person
+
+_IMAGES_AT_ONCE = 8
+_FRESH_EDGE_LEVELS = 64  # A surface's pixel that brightens by more has had an event, and not a lone one.
+_QUIET_SHARE = 0.002  # of a window's pixels with a fresh edge
+_SURE_LOGIT = 2.0
+_HELD_LOGIT = 0.5
+
+
+class Tracker:
+    """Takes images a block at a time, and keeps only what it sees in them."""
+
+    def __init__(self, finder: Finder, holds_still: bool) -> None:
+        """With `holds_still`, someone who fades from view with no sign of motion is taken to be standing still."""
+        self.looks: list[Look] = []
+        self._finder, self._holds_still = finder, holds_still
+        self._waiting: list[np.ndarray] = []
+        self._last_image = np.empty((0, 0), np.uint8)
+        self._held: Look | None = None  # the last sure look at someone who was all in view
+
+    def add(self, images: np.ndarray) -> None:
+        """Take the next images (N, H, W) uint8. The result is the same wherever the blocks are cut."""
+        self._waiting += list(images)
+        while len(self._waiting) >= _IMAGES_AT_ONCE:
+            self._look_at_next()
+
+    def finish(self) -> list[Look]:
+        """A look for each image."""
+        if self._waiting:
+            self._look_at_next()
+        return self.looks
+
+    def _look_at_next(self) -> None:
+        images, self._waiting = self._waiting[:_IMAGES_AT_ONCE], self._waiting[_IMAGES_AT_ONCE:]
+        recent = [look for look in self.looks[-_IMAGES_AT_ONCE:] if look.presence_logit > 0]
+        for image, look in zip(images, find_person(self._finder, images, recent[-1].window if recent else None)):
+            self.looks.append(self._with_hold(image, look) if self._holds_still else look)
+            self._last_image = image
+
+    def _with_hold(self, image: np.ndarray, look: Look) -> Look:
+        """Noise slowly wears a still person off a surface. As long as nothing moves there, they have not left."""
+        if self._held is not None and look.presence_logit < _SURE_LOGIT and self._is_quiet(image, self._held):
+            return self._held._replace(presence_logit=max(look.presence_logit, _HELD_LOGIT))
+        joints = look.points[:JOINTS]
+        is_in_view = ((joints >= 0) & (joints < image.shape[::-1])).all(1).mean() > 0.6
+        self._held = look if look.presence_logit > _SURE_LOGIT and is_in_view else None
+        return look
+
+    def _is_quiet(self, image: np.ndarray, look: Look) -> bool:
+        x_px, y_px, half_side_px, *_ = look.window
+        rows, columns = (slice(max(0, int(mid - half_side_px)), int(mid + half_side_px)) for mid in (y_px, x_px))
+        rises = image[rows, columns].astype(np.int16) - self._last_image[rows, columns]
+        return bool((rises > _FRESH_EDGE_LEVELS).mean() < _QUIET_SHARE)
