@@ -41,7 +41,8 @@ def train(
 
     `model` is one of our names, such as `"silhouette"`, or your own torch module, which ends up with the best weights.
     `data` and `mix` are each a dataset's folder, or `"stream"` for fresh clips. `settings` has the `train.*` and
-    `model.*` keys, and for a stream those of `generate`. `init` and `flownet` are runs to take weights from.
+    `model.*` keys, and for a stream those of `generate`. `init` and `flownet` are runs to take weights from,
+    and `init` may be a bundled model's name.
     For your own module, `loss(outputs, batch)` replaces the mean distance from the true labels.
     """
     from torch import nn
@@ -68,7 +69,7 @@ def train(
         data=source(data),
         mix=None if mix is None else source(mix),
         size=size,
-        init=_path(init),
+        init=init,
         flownet=_path(flownet),
         body_model=_path(body_model),
         settings=without_shorthands(as_layer(settings)),
@@ -84,7 +85,7 @@ def train(
 def load(
     run: PathLike, network: "nn.Module | None" = None, *, body_model: PathLike | None = None, device: str = "cpu"
 ) -> "Model":
-    """Load a run as a torch module, which takes clips or raw inputs and prepares them itself.
+    """Load a run, `"event-pose"` or `"silhouette-pose"` as a torch module, which takes clips or raw inputs.
 
     A run of your own network holds no code: give a `network` to fill. `body_model` is the SMPL file that poses are on,
     or an open body's name. Without it, a run of an open body keeps that one.
@@ -92,7 +93,7 @@ def load(
     from synth_training.checkpoints import load_model
     from synth_training.devices import torch_device
 
-    return load_model(Path(run), network, _path(body_model)).to(torch_device(device))
+    return load_model(run, network, _path(body_model)).to(torch_device(device))
 
 
 def evaluate(

@@ -13,13 +13,25 @@ from synth.cli.options import given, settings
 from synth_core.errors import SynthError
 
 
-def _folder_of(run: Path) -> Path:
+def _folder_of(run: str) -> Path:
     """A run may be named by its folder, or by the checkpoint in it."""
-    return run if run.is_dir() else run.parent
+    return Path(run) if Path(run).is_dir() else Path(run).parent
+
+
+def _bundled_name(run: str) -> str | None:
+    """The name of the bundled model that is meant, whether by that name or by its file."""
+    from synth_training.bundled_models import BUNDLED_FOLDER, is_bundled
+
+    return Path(run).stem if is_bundled(run) or _folder_of(run).resolve() == BUNDLED_FOLDER.resolve() else None
 
 
 def train(
-    name: Annotated[str, Argument(metavar="silhouette|flownet|eventhpe|dhp19|start-pose", help="The model.")],
+    name: Annotated[
+        str,
+        Argument(
+            metavar="MODEL", help="event-pose, silhouette-pose, silhouette, flownet, eventhpe, dhp19 or start-pose."
+        ),
+    ],
     out: Annotated[Path, Option(metavar="RUN", help="A new folder, or a run to resume.")],
     data: Annotated[Path | None, Option(metavar="DIR", help="A dataset of ours, MMHPSD or DHP19.")] = None,
     stream: Annotated[bool, Option("--stream", help="Train on endless fresh clips, with no disk.")] = False,
@@ -28,7 +40,7 @@ def train(
     ] = None,
     size: Annotated[str | None, Option(metavar="small|paper", help="[default: paper on a GPU, small on a CPU]")] = None,
     max_minutes: Annotated[float | None, Option(metavar="M", help="Fit the schedule into this time.")] = None,
-    init: Annotated[Path | None, Option(metavar="RUN", help="Start from this run's weights.")] = None,
+    init: Annotated[str | None, Option(metavar="RUN", help="Start from this run's or bundled model's weights.")] = None,
     flownet: Annotated[
         Path | None, Option(metavar="RUN", help="A trained FlowNet.  [default: train one first]")
     ] = None,
@@ -66,7 +78,10 @@ def evaluate(
     run: options.RunFolder,
     data: Annotated[Path, Option(metavar="DIR", help="A dataset of ours, MMHPSD or DHP19. Its test split is used.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE.json", help="Figures go beside it.  [default: RUN/evaluation.json]")
+        Path | None,
+        Option(
+            metavar="FILE.json", help="Figures go beside it.  [default: RUN/evaluation.json, or NAME-evaluation.json]"
+        ),
     ] = None,
     n: Annotated[int | None, Option("--n", min=1, help="Use at most this many clips, evenly spread.")] = None,
     compare: Annotated[list[Path] | None, Option(metavar="RUN", help="Draw this silhouette run's loss too.")] = None,
@@ -79,7 +94,9 @@ def evaluate(
     """Score a run beside the trivial predictor, and draw what it predicts."""
     from synth_training.evaluation import as_table
 
-    out = out or _folder_of(run) / "evaluation.json"
+    if out is None:
+        name = _bundled_name(run)
+        out = Path(f"{name}-evaluation.json") if name else _folder_of(run) / "evaluation.json"
     scores = synth.evaluate(
         run,
         data,
@@ -122,7 +139,8 @@ def predict(
 def sweep(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or a sweep to finish.")],
     runs: Annotated[
-        list[Path] | None, Argument(metavar="[RUN]...", help="With none, the data's own statistics.")
+        list[str] | None,
+        Argument(metavar="[MODEL]...", help="Runs or bundled models. With none, the data's own statistics."),
     ] = None,
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="An axis.  [default: camera speed and noise]")
@@ -155,7 +173,7 @@ def sweep(
     flags = given(motions=motions, n=n, seed=seed, preset=preset, body_model=body_model, ray=ray)
     flags |= given(sensor=sensor, renderer=renderer, emulator=emulator, device=device, workers=workers)
     axes = parse_axes(vary or [])
-    trained = [(_folder_of(run).resolve().name, run) for run in runs or []]
+    trained = [(_bundled_name(run) or _folder_of(run).resolve().name, run) for run in runs or []]
     models = with_unique_names([*trained, *map(callable_from_file, model or [])])
     shown = (labels or "").replace(",", " ").split()
     command = shlex.join(["synth", *sys.argv[1:]])

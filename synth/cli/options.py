@@ -23,7 +23,10 @@ Workers = Annotated[int | None, Option(help="Processes.  [default: one for each 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. `local` starts one here.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Dataset = Annotated[Path, Argument(metavar="DIR", help="A dataset.")]
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that `synth train` wrote.")]
+# Not a Path, which would drop the `./` that tells a folder from the bundled model of the same name.
+RunFolder = Annotated[
+    str, Argument(metavar="MODEL", help="A folder that `synth train` wrote, event-pose or silhouette-pose.")
+]
 
 
 def given(**flags: Any) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from synth_core.errors import SynthError
@@ -13,7 +12,7 @@ from synth_training.model import Model
 from synth_training.models import CUSTOM, build_model, recipe_of
 from synth_training.seen_motions import SeenMotions
 
-ModelLike = str | os.PathLike | Callable[..., Any]  # a run's folder, a loaded model, or the user's own callable
+ModelLike = str | os.PathLike | Callable[..., Any]  # a run or a bundled name, a loaded model, or the user's callable
 
 
 def as_model(given: ModelLike, labels: Sequence[str] = (), device: str = "auto") -> Model:
@@ -24,9 +23,9 @@ def as_model(given: ModelLike, labels: Sequence[str] = (), device: str = "auto")
     if isinstance(given, Model):
         return given
     if isinstance(given, str | os.PathLike):
-        return read_model(Path(given)).to(torch_device(device))
+        return read_model(given).to(torch_device(device))
     if not callable(given):
-        raise SynthError(f"A model is a run's folder or a callable, and {given!r} is neither.")
+        raise SynthError(f"A model is a run's folder, a bundled name or a callable, and {given!r} is none of them.")
     recipe = recipe_of(CUSTOM)
     model = build_model(recipe, validated(recipe.Config, {"labels": [labels] if isinstance(labels, str) else labels}))
     model.network = given  # type: ignore[assignment]

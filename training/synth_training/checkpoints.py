@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.overrides import validated
 from synth_motions.body_files import load_body_model
+from synth_training.bundled_models import BUNDLED_NAMES, bundled_file, is_bundled
 from synth_training.model import Model
 from synth_training.models import CUSTOM, build_model, recipe_of
 from synth_training.seen_motions import SeenMotions
@@ -19,6 +22,8 @@ from synth_training.seen_motions import SeenMotions
 FORMAT_VERSION = 1
 MODEL_FILE = "model.pt"
 RESUME_FILE = "last.ckpt"
+
+Run = str | os.PathLike  # a run's folder, its model file, or a bundled model's name
 
 
 def model_digest(model: Model) -> str:
@@ -37,9 +42,8 @@ def save_tensors(path: Path, saved: dict[str, Any]) -> None:
         partial.write_bytes(contents.getvalue())  # Python 3.12.1 crashes if a traceback holds a `getbuffer`.
 
 
-def save_model(folder: Path, model: Model, train_settings: dict[str, Any], step: int) -> None:
-    """Write a run's `model.pt`."""
-    saved = {
+def _contents(model: Model, train_settings: dict[str, Any], step: int) -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "task": model.recipe.name,
         "config": {"train": train_settings, "model": model.config.model_dump(mode="json")},
@@ -48,14 +52,51 @@ def save_model(folder: Path, model: Model, train_settings: dict[str, Any], step:
         "step": step,
         "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
     }
-    save_tensors(folder / MODEL_FILE, saved)
 
 
-def read_model(path: Path, expected: str | None = None, network: nn.Module | None = None) -> Model:
-    """The model in a run's folder or model file, with no body yet. A user's own `network` is filled in place."""
-    file = path / MODEL_FILE if path.is_dir() else path
+def save_model(folder: Path, model: Model, train_settings: dict[str, Any], step: int) -> None:
+    """Write a run's `model.pt`."""
+    save_tensors(folder / MODEL_FILE, _contents(model, train_settings, step))
+
+
+def save_bundled(path: Path, model: Model, seen_motion_ids: Iterable[str], step: int = 0) -> None:
+    """Write a model that was trained on the body it now uses, as a `model.pt` of half the size.
+
+    Its parameters are rounded to float16. Batch statistics are kept as they are: a variance may not fit in that.
+    """
+    if model.body_model is None:
+        raise SynthError("The model has no body. Call use_body with the one that it was trained on.")
+    saved = _contents(model, {}, step)
+    saved["body_model"] = {"name": model.body_model.name, "sha256": model.body_model.digest}
+    saved["seen_motions"] = {"ids": sorted(set(seen_motion_ids)), "complete": True}
+    saved["state_dict"] |= {name: value.detach().cpu().half() for name, value in model.named_parameters()}
+    save_tensors(path, saved)
+
+
+def model_file(run: Run) -> Path:
+    """The file that a run's folder, a model file or a bundled model's name stands for. It may not exist."""
+    path = Path(run)
+    own_file = path / MODEL_FILE if path.is_dir() else path
+    if not is_bundled(run):
+        return own_file
+    if path.is_dir() and own_file.is_file():
+        raise SynthError(
+            f"{run} is both a bundled model and a run in this folder. "
+            f"Write ./{run} for your run, or {bundled_file(path.name)} for the bundled one."
+        )
+    return bundled_file(path.name)
+
+
+def read_model(path: Run, expected: str | None = None, network: nn.Module | None = None) -> Model:
+    """A run's model or a bundled one, with no body yet. A user's own `network` is filled in place."""
+    file = model_file(path)
+    if not file.is_file() and is_bundled(path):
+        raise SynthError(f"This installation lacks {file}. Install synth again.")
     if not file.is_file():
-        raise SynthError(f"{path} is not a trained run: there is no {file}. Make one with `synth train`.")
+        raise SynthError(
+            f"{path} is not a trained run: there is no {file}. "
+            f"Make one with `synth train`, or name a bundled model: {' or '.join(BUNDLED_NAMES)}."
+        )
     try:
         saved = torch.load(file, "cpu", weights_only=True)
         version, name, config, weights = saved["format_version"], saved["task"], saved["config"], saved["state_dict"]
@@ -87,7 +128,7 @@ def read_model(path: Path, expected: str | None = None, network: nn.Module | Non
     return model.eval()
 
 
-def load_model(path: Path, network: nn.Module | None = None, body_model: str | Path | None = None) -> Model:
+def load_model(path: Run, network: nn.Module | None = None, body_model: str | Path | None = None) -> Model:
     """A run's model, ready to call, on the given body model, or else on its own open body or the default one."""
     model = read_model(path, network=network)
     model.use_body(load_body_model(body_model or model.trained_open_body))
