@@ -49,7 +49,8 @@ def _random_window(frame: Frame, rng: np.random.Generator) -> Window:
         centre_px = rng.uniform(0, frame.image.shape[::-1])
         half_side_px = whole.half_side_px * rng.uniform(0.25, 1.1)
     else:
-        suited = window_around(frame.points2d[:JOINTS].clip(-whole.half_side_px, 3 * whole.half_side_px))
+        joints = frame.points2d[:JOINTS]
+        suited = window_around(joints[~np.isnan(joints[:, 0])].clip(-whole.half_side_px, 3 * whole.half_side_px))
         if kind < _ANYWHERE_SHARE + _WIDE_SHARE:
             scale = _WIDEST ** rng.uniform(-0.3, 1)
             shift = rng.uniform(-1, 1, 2) * np.maximum(scale - np.array([0.4, 0.8]), 0.3)
@@ -70,14 +71,19 @@ def _body_in_view(frame: Frame, window: Window) -> Example:
     return {"joints": joints, "rotations": rotations, "betas": frame.betas}
 
 
-def make_example(frame: Frame, rng: np.random.Generator, distort: Distortion | None) -> Example:
+def make_example(
+    frame: Frame, rng: np.random.Generator, distort: Distortion | None, may_mirror: bool = True
+) -> Example:
     """A window's `image`, its `presence` and `points`, whether it `has_pose`, and the body in its view."""
     window = _random_window(frame, rng)
+    window = window._replace(is_mirrored=may_mirror and window.is_mirrored)
     points = window.from_image(frame.points2d)[OTHER_SIDE if window.is_mirrored else slice(None)]
-    in_window = presence_by_joints((np.abs(points[:JOINTS]) < 1).all(1))
+    body = _body_in_view(frame, window)
+    is_known = ~np.isnan(body["joints"][:, 0])
+    in_window = presence_by_joints((np.abs(points[:JOINTS][is_known]) < 1).all(1))
     has_pose = frame.presence != ABSENT and in_window == PRESENT
     image = window.cut(frame.image)
-    labels = _body_in_view(frame, window) | {
+    labels = body | {
         "points": points,
         "presence": np.array(ABSENT if ABSENT in (frame.presence, in_window) else frame.presence * in_window),
         "has_pose": np.array(has_pose),

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from synth_core.clip import Clip
 from synth_emulators.eros import ErosSurface
+from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.skinning import chain_rotations
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.surfaces import EventCleaner
@@ -44,23 +45,29 @@ def _judged(value: float, limits: tuple[float, float]) -> float:
 
 
 def presence_by_joints(in_view: np.ndarray) -> float:
-    """Whether a person counts as there, given which of their joints are in view."""
-    return _judged(in_view.mean(), _SHARES_IN_VIEW)
+    """Whether a person counts as there, given which of their known joints are in view."""
+    return _judged(in_view.mean(), _SHARES_IN_VIEW) if len(in_view) else ABSENT
+
+
+def _part_rotations(clip: Clip, frame: int) -> np.ndarray:
+    if clip.pose is None:
+        return np.full((JOINTS, 3, 3), np.nan)
+    local = Rotation.from_rotvec(np.nan_to_num(clip.pose[frame])).as_matrix()
+    local[0] = clip.T_camera_world[frame, :3, :3] @ local[0]
+    return chain_rotations(local)
 
 
 def _labelled(clip: Clip, frame: int, image: np.ndarray, factor: int = 1) -> Frame:
     """`factor` is that of `Surfaces`."""
-    local = Rotation.from_rotvec(np.nan_to_num(clip.pose[frame])).as_matrix()
-    local[0] = clip.T_camera_world[frame, :3, :3] @ local[0]
     points2d = (_points(clip.joints2d, clip.landmarks2d, frame) - factor // 2) / factor
     in_view = ((points2d[:JOINTS] >= 0) & (points2d[:JOINTS] < image.shape[::-1])).all(1)
     return Frame(
         image=image,
-        presence=presence_by_joints(in_view),
+        presence=presence_by_joints(in_view[~np.isnan(clip.joints3d[frame, :, 0])]),
         points2d=points2d,
         points3d=_points(clip.joints3d, clip.landmarks3d, frame),
-        R_camera_part=chain_rotations(local).astype(np.float32),
-        betas=np.asarray(clip.betas, np.float32),
+        R_camera_part=_part_rotations(clip, frame).astype(np.float32),
+        betas=np.full(SHAPE_COMPONENTS, np.nan if clip.betas is None else clip.betas, np.float32),
     )
 
 

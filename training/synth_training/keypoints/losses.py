@@ -42,8 +42,9 @@ def finder_losses(sighting: Sighting, batch: Batch) -> Batch:
     true_points = _in_reading(true_points, is_swapped, OTHER_SIDE)
     has_pose = batch["has_pose"][:, None]
     weights, true_points = has_pose * true_points[..., 0].isfinite(), true_points.nan_to_num()
-    true_depths_m = (batch["joints"][..., 2] - batch["joints"][:, :1, 2]).nan_to_num()
+    true_depths_m = batch["joints"][..., 2] - batch["joints"][:, :1, 2]
     true_depths_m = _in_reading(true_depths_m, is_swapped, MIRRORED) * (1 - 2 * is_swapped[:, None])
+    depth_weights, true_depths_m = has_pose * true_depths_m.isfinite(), true_depths_m.nan_to_num()
 
     sigmas_away = (cell_centres(true_points.device) - true_points[..., None]) / TARGET_SIGMA
     along_x, along_y = (-0.5 * sigmas_away**2).clamp(min=-30).softmax(3).unbind(2)
@@ -56,10 +57,15 @@ def finder_losses(sighting: Sighting, batch: Batch) -> Batch:
     return {
         "heatmaps": _weighted_mean(cross_entropy, weights),
         "points": _DISTANCE_WEIGHT * _weighted_mean((sighting.points - true_points).norm(dim=2), weights),
-        "depths": _DEPTH_WEIGHT * _weighted_mean((sighting.depths_m - true_depths_m).abs(), has_pose),
+        "depths": _DEPTH_WEIGHT * _weighted_mean((sighting.depths_m - true_depths_m).abs(), depth_weights),
         "presence": _PRESENCE_WEIGHT * _weighted_mean(presence, true_presence.isfinite()),
         "swap": _SWAP_WEIGHT * _weighted_mean(swap, batch["has_pose"]),
     }
+
+
+def _filled(points: Tensor) -> Tensor:
+    """Points (B, J, 2), with each unknown one in the middle of the others."""
+    return points.where(points.isfinite(), points.nanmean(1, keepdim=True))
 
 
 @torch.no_grad()
@@ -68,7 +74,8 @@ def seen_joints(sighting: Sighting, batch: Batch) -> SeenJoints:
     is_swapped = is_other_reading(sighting.points, batch["points"])
     points, spreads = (_in_reading(values[:, :JOINTS], is_swapped, MIRRORED) for values in sighting[1:3])
     depths_m = _in_reading(sighting.depths_m, is_swapped, MIRRORED) * (1 - 2 * is_swapped[:, None])
-    true_points, true_on_plane = batch["points"][:, :JOINTS], batch["joints"][..., :2] / batch["joints"][..., 2:]
+    true_points = _filled(batch["points"][:, :JOINTS])
+    true_on_plane = _filled(batch["joints"][..., :2] / batch["joints"][..., 2:])
     plane_per_window = size_of(true_on_plane) / size_of(true_points)
     on_plane = true_on_plane + (points - true_points) * plane_per_window[..., None]
     return SeenJoints(on_plane.nan_to_num(), (spreads * plane_per_window).nan_to_num(), depths_m)
@@ -80,9 +87,10 @@ def lift_losses(body: BodyLayer, rotations: Tensor, betas: Tensor, batch: Batch)
     has_pose = batch["has_pose"][:, None]
     true_joints, true_rotations, true_betas = (batch[name].nan_to_num() for name in ("joints", "rotations", "betas"))
     joints = place_joints(body.shaped_joints(betas)[:, 0], rotations, true_joints[:, 0])
+    has_joint, has_rotation = (has_pose * batch[name].flatten(2)[..., 0].isfinite() for name in ("joints", "rotations"))
     chords = (rotations - true_rotations).flatten(2).norm(dim=2)
     return {
-        "joints": _JOINT_WEIGHT * _weighted_mean((joints - true_joints)[:, 1:].norm(dim=2), has_pose),
-        "rotations": _ROTATION_WEIGHT * _weighted_mean(chords, has_pose),
-        "shape": _SHAPE_WEIGHT * _weighted_mean((betas - true_betas).square(), has_pose),
+        "joints": _JOINT_WEIGHT * _weighted_mean((joints - true_joints)[:, 1:].norm(dim=2), has_joint[:, 1:]),
+        "rotations": _ROTATION_WEIGHT * _weighted_mean(chords, has_rotation),
+        "shape": _SHAPE_WEIGHT * _weighted_mean((betas - true_betas).square(), has_pose * batch["betas"].isfinite()),
     }
