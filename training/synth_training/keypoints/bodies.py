@@ -24,6 +24,7 @@ _LONGEST_GAP_S, _SHORTEST_VISIT_S = 0.35, 0.15
 _DEPTH_SPREAD_M, _DISTANCE_SPREAD_M = 0.06, 0.2
 _CLOSE_M = 0.1  # A point's confidence is the chance that it is off by less.
 _LEAST_ODDS = 0.01
+_NEAREST_M, _FARTHEST_M = 0.1, 200.0
 
 
 class _Points(NamedTuple):
@@ -105,7 +106,9 @@ def _smpl(
 
     about_pelvis = body.skeleton(Pose(betas, rotations[None], tensor(np.zeros((1, len(rays), 3))))).joints[0]
     pelvis = _pelvis_in_view(to_numpy(about_pelvis), on_plane, spreads)
-    distances_m = np.abs(pelvis[:, 2:, None])  # The least sure of the three.
+    # Points that nearly coincide, as a poor guess gives them, say nothing of the distance.
+    pelvis[:, 2] = np.copysign(np.abs(pelvis[:, 2]).clip(_NEAREST_M), pelvis[:, 2])
+    distances_m = np.abs(pelvis[:, 2:, None]).clip(max=_FARTHEST_M)  # The least sure of the three.
     for visit in visits:
         distance_spreads_m = _DISTANCE_SPREAD_M / points.confidences[visit].mean(1, keepdims=True).clip(_LEAST_ODDS)
         distances_m[visit] = smoothed(distances_m[visit], distance_spreads_m, t_s[visit])
