@@ -43,7 +43,7 @@ def _time_model(name: str, size: str, keys: Keys, data: Path) -> None:
 def run(keys: Keys, folder: Path) -> None:
     report("milliseconds a clip", "step", "load from disk", "make in a stream")
     for name in model_names():
-        own = keys | {"preset": "silhouette" if name == "silhouette" else "default", "n": _BATCH_CLIPS, "n_test": 0}
+        own = keys | {"preset": recipe_of(name).preset, "n": _BATCH_CLIPS, "n_test": 0}
         data = synth.generate(own | {"workers": 1}, unused(folder))
         for size in ("small", "paper"):
             _time_model(name, size, own, data)

@@ -41,12 +41,14 @@ class GeneratedSources:
 
     plugins: Plugins = field(default_factory=Plugins)
 
-    def dataset(self, folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
+    def dataset(
+        self, folder: Path, split: str, fields: Collection[str], body_model: Path | None, with_empty: bool = False
+    ) -> Split:
         """One side of a dataset on disk."""
         dataset = ClipDataset(folder, split, fields, body_model=body_model)
         manifest = dataset.manifest
         training_motions = SeenMotions(frozenset(manifest["motions"]["train"]))
-        if may_be_empty(manifest["config"]):
+        if may_be_empty(manifest["config"]) and not with_empty:
             dataset.keep_clips_with_people()
         return Split(
             read=dataset.__getitem__,
@@ -59,14 +61,16 @@ class GeneratedSources:
             shares_actions=any(motion in training_motions for motion in manifest["motions"]["test"]),
         )
 
-    def stream(self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float) -> TrainingData:
+    def stream(
+        self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float, with_empty: bool = False
+    ) -> TrainingData:
         """Fresh clips of the training motions, made on this process's device."""
         config = make_config(*layers)
         device = resolve_device(config.device)
         device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
         outputs = sorted(OUTPUTS & {*fields})
         config = make_config(config, {"clip.outputs": outputs, "device": device})
-        if may_be_empty(config.model_dump()):  # There is no pose to learn from an empty clip.
+        if may_be_empty(config.model_dump()) and not (with_empty and bounds(config.scene.people)[1]):
             config = make_config(config, {"scene.people": [1, max(1, bounds(config.scene.people)[1])]})
         sampler = open_sampler(config, plugins=self.plugins)
         config = sampler.config

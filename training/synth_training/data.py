@@ -64,7 +64,9 @@ class Split:
 
     read: Callable[[int], Clip]
     count: int
-    motions: Callable[[], Sequence[Sequence[str]]]  # all that each clip plays, with the main one first
+    motions: Callable[
+        [], Sequence[Sequence[str]]
+    ]  # all that each clip plays, with the main one first; none if it is empty
     fields: Collection[str]  # that the dataset has
     body: BodyModel
     identity: str  # changes if the clips would
@@ -93,10 +95,14 @@ class TrainingData:
 class Sources(Protocol):
     """Opens generated data, of which this package knows nothing else."""
 
-    def dataset(self, folder: Path, split: str, fields: Collection[str], body_model: Path | None) -> Split:
-        """One side of a dataset that `synth generate` wrote."""
+    def dataset(
+        self, folder: Path, split: str, fields: Collection[str], body_model: Path | None, with_empty: bool
+    ) -> Split:
+        """One side of a dataset that `synth generate` wrote. `with_empty` keeps the clips with nobody in them."""
 
-    def stream(self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float) -> TrainingData:
+    def stream(
+        self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float, with_empty: bool
+    ) -> TrainingData:
         """Fresh clips of the config that the layers give, with this share of the motions held out for validation."""
 
 
@@ -109,12 +115,25 @@ def validation_motions(motions: Collection[str], share: float) -> set[str]:
     return {motion for motion in motions if split_group(motion) in held}
 
 
-def hold_out(read: Callable[[int], Clip], motions: Sequence[str], share: float) -> tuple[Clips, Clips]:
-    """Training and validation clips, from each clip's motion."""
-    held = validation_motions(set(motions), share)
-    train = [number for number, motion in enumerate(motions) if motion not in held]
-    validation = [number for number, motion in enumerate(motions) if motion in held]
-    return Clips(read, train), Clips(read, validation or train)
+def hold_out(read: Callable[[int], Clip], motions: Sequence[Sequence[str]], share: float) -> tuple[Clips, Clips]:
+    """Training and validation clips, from all the motions that each clip plays, with its main one first.
+
+    A clip may borrow arms, or show other people. If it so plays motions of both sides, it goes to neither.
+    """
+    main_motions = {ids[0] for ids in motions if ids}
+    if not main_motions:
+        raise SynthError("There is nobody in any of the training clips. Make them with scene.people above 0.")
+    held = set(map(split_group, validation_motions(main_motions, share)))
+    are_held = [[split_group(motion) in held for motion in ids] for ids in motions]
+    train = [number for number, own in enumerate(are_held) if not any(own)]
+    if not any(motions[number] for number in train):
+        log.warning("Every training clip plays a part of the validation motions, so they serve for both.")
+        train = list(range(len(motions)))
+    # Only main motions are held out, so what a clip borrows is unseen as long as no training clip plays it.
+    trained = {split_group(motion) for number in train for motion in motions[number]}
+    candidates = [number for number, own in enumerate(are_held) if own and own[0]]
+    unseen = [number for number in candidates if trained.isdisjoint(map(split_group, motions[number]))]
+    return Clips(read, train), Clips(read, unseen or candidates or train)
 
 
 @functools.lru_cache(maxsize=4)

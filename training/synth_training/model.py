@@ -62,6 +62,9 @@ class Model(nn.Module):
             )
         self.body_model = body
 
+    def forget_shapes(self) -> None:
+        """Drop what it knows of one body model's betas, before it is fine-tuned on another."""
+
     def calibrate(self, clips: Iterable[Clip]) -> None:
         """Take statistics from training clips, before the first step."""
 

@@ -43,6 +43,7 @@ class Fields:
     optional: Set[str] = frozenset()  # read where the data has them
     optional_to_evaluate: Set[str] = frozenset()  # likewise, but too costly for validation and sweeps
     most_intervals: int | None = None  # Given if a training example is one run of intervals. No more is then read.
+    takes_empty_clips: bool = False  # Otherwise clips with nobody in them are left out.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Recipe:
     baseline: str  # what the trivial predictor does
     true_labels: Callable[[Any], str] = lambda config: ""  # what it is given at test time that no real recording has
     preset: str = "default"  # the data that suits it
-    predicts_betas: bool = False
+    fine_tuning: Mapping[str, Any] = field(default_factory=dict)  # config keys that replace the size's under --init
+    predicts_betas: bool = False  # If so, it refuses any other body model than its own.
     takes_flownet: bool = False  # It holds a frozen FlowNet as `flownet`, unless `model.flow` is `none`.
     takes_start_pose: bool = False  # `score` also tracks from an estimated start, where the batch has one.
     plots_test_loss: bool = False

@@ -15,7 +15,7 @@ from torch import nn
 from synth_core.errors import SynthError
 from synth_core.folders import RUN, Record, claimed
 from synth_core.overrides import flattened
-from synth_training.checkpoints import MODEL_FILE, RESUME_FILE, model_digest, read_model
+from synth_training.checkpoints import MODEL_FILE, RESUME_FILE, Run, model_digest, model_file, read_model
 from synth_training.config import FREE_KEYS, TrainConfig
 from synth_training.data import Clips, Sources, TrainingData
 from synth_training.devices import torch_device
@@ -47,7 +47,7 @@ class Request:
     data: Path | str  # a folder, or STREAM
     mix: Path | str | None = None  # likewise
     size: str | None = None
-    init: Path | None = None
+    init: Run | None = None
     flownet: Path | None = None
     body_model: Path | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # `train` and `model`, and a stream's keys of `generate`
@@ -63,13 +63,13 @@ class _Parent:
     digest: str
 
 
-def _read_parent(request: Request, path: Path | None, name: str, record_key: str) -> _Parent | None:
+def _read_parent(request: Request, path: Run | None, name: str, record_key: str) -> _Parent | None:
     """Once a run has a checkpoint, it holds all that it took from its parent. So it resumes even if that is gone."""
     if path is None:
         return None
     network = copy.deepcopy(request.network)
     is_resumed = (request.out / RESUME_FILE).exists()
-    if not path.exists() and is_resumed and (digest := RUN.read_record(request.out).get(record_key)):
+    if not model_file(path).exists() and is_resumed and (digest := RUN.read_record(request.out).get(record_key)):
         return _Parent(read_model(request.out, network=network), digest)
     model = read_model(path, name, network)
     return _Parent(model, model_digest(model))
@@ -129,7 +129,8 @@ def _open_source(request: Request, model: Model, source: Path | str, validation_
         {key: value for key, value in request.settings.items() if key not in _RUN_SECTIONS},
     ]
     fields = model.recipe.fields(model.config)
-    return request.sources.stream(layers, fields.needed | fields.needed_to_train | fields.optional, validation_share)
+    names = fields.needed | fields.needed_to_train | fields.optional
+    return request.sources.stream(layers, names, validation_share, fields.takes_empty_clips)
 
 
 def _open_sources(request: Request, model: Model, validation_share: float) -> list[TrainingData]:
@@ -203,7 +204,8 @@ def train(request: Request) -> None:
     size = _pick_size(request, recipe)
     init = _read_parent(request, request.init, request.name, "init_sha256")
     flownet = _read_parent(request, request.flownet, "flownet", "flownet_sha256")
-    config = make_run_config(recipe, recipe.sizes[size], _inherited_keys(init, flownet), _run_settings(request))
+    defaults = [recipe.sizes[size], _inherited_keys(init, flownet), recipe.fine_tuning if init else {}]
+    config = make_run_config(recipe, *defaults, _run_settings(request))
     model = _start_model(request, recipe, config, init)
 
     opened = _open_sources(request, model, config.train.validation_share)
@@ -211,6 +213,7 @@ def train(request: Request) -> None:
     if init and init.model.trained_body["sha256"] != data.body.digest:
         old_name = init.model.trained_body["name"]
         log.info("The weights were learned on %s. From here on, labels go through %s.", old_name, data.body.name)
+        model.forget_shapes()
     model.trained_body = {"name": data.body.name, "sha256": data.body.digest}
     model.use_body(data.body)
 

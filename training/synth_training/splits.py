@@ -1,6 +1,6 @@
 """Opening what `--data` names: a dataset of ours, or a real one."""
 
-from collections.abc import Collection, Set
+from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +13,20 @@ from synth_training.seen_motions import SeenMotions
 
 
 def _open_split(
-    model: Model, sources: Sources, folder: Path, split: str, fields: Collection[str], body_model: Path | None
+    model: Model,
+    sources: Sources,
+    folder: Path,
+    split: str,
+    needed: Set[str],
+    optional: Set[str],
+    body_model: Path | None,
 ) -> Split:
-    if mmhpsd.is_mmhpsd(folder):
-        return mmhpsd.open_split(folder, split, fields, body_model, model.trained_open_body)
+    if mmhpsd.is_mmhpsd(folder):  # Optional betas are no reason to ask for the SMPL file that they belong to.
+        return mmhpsd.open_split(folder, split, needed | (optional - {"betas"}), body_model, model.trained_open_body)
     if not DATASET.holds_one(folder) and dhp19.is_dhp19(folder):
-        return dhp19.open_split(folder, split, fields, body_model or model.trained_open_body)
-    return sources.dataset(folder, split, fields, body_model)
+        return dhp19.open_split(folder, split, needed | optional, body_model or model.trained_open_body)
+    with_empty = model.recipe.fields(model.config).takes_empty_clips
+    return sources.dataset(folder, split, needed | optional, body_model, with_empty)
 
 
 def split_for(
@@ -32,7 +39,7 @@ def split_for(
     body_model: Path | None,
 ) -> Split:
     """One side of a dataset, which must have clips, and in them the `needed` fields."""
-    opened = _open_split(model, sources, folder, split, needed | optional, body_model)
+    opened = _open_split(model, sources, folder, split, needed, optional, body_model)
     preset = "" if model.recipe.preset == "default" else f"--preset {model.recipe.preset} "
     advice = f"Make data with `synth generate {preset}--motions cmu --n 9000 --out NEW_DIR`."
     if lacking := sorted(needed - {*opened.fields}):
@@ -48,10 +55,12 @@ def training_data(model: Model, sources: Sources, folder: Path, share: float, bo
     needed = fields.needed | fields.needed_to_train
     split = split_for(model, sources, folder, "train", needed, fields.optional, body_model)
     motions = split.motions()
-    train, validation = hold_out(split.read, [ids[0] for ids in motions], share)
+    train, validation = hold_out(split.read, motions, share)
     train = replace(train, read_part=split.read_part, most_intervals=fields.most_intervals)
     test = (
-        _open_split(model, sources, folder, "test", needed, body_model).clips if model.recipe.plots_test_loss else None
+        _open_split(model, sources, folder, "test", needed, set(), body_model).clips
+        if model.recipe.plots_test_loss
+        else None
     )
     seen = SeenMotions(frozenset(motion for ids in motions for motion in ids))
     return TrainingData(split.identity, split.fields, split.body, seen, train, validation, test or None)

@@ -1,37 +1,51 @@
 """The finder and the lift, as one model."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from pydantic import Field
+from torch import Tensor, nn
 
 from synth_core.clip import Clip
 from synth_core.projection import Lens
-from synth_motions.body import BodyModel
+from synth_core.settings import Settings
+from synth_motions.body import SHAPE_COMPONENTS, BodyModel
 from synth_training.keypoints.bodies import pose_track
 from synth_training.keypoints.finder import Finder
-from synth_training.keypoints.lift import Lift
+from synth_training.keypoints.lift import Lift, SeenJoints
 from synth_training.keypoints.surfaces import Surfaces
 from synth_training.keypoints.tracker import Tracker
 from synth_training.layers.body import BodyLayer
 from synth_training.model import Model
 from synth_training.pose_track import PoseTrack
 
+log = logging.getLogger("synth")
+
 _STEP_US = 33_333
 _OUTPUTS = ("found", "points2d", "confidences", "joints3d", "betas", "pose", "transl")
+
+
+class KeypointConfig(Settings):
+    """The `model` section of a run of `event-pose` or `silhouette-pose`."""
+
+    windows: int = Field(8, ge=1, le=1024, description="taken from each clip of a batch")
+    keep_statistics: bool = Field(False, description="leave the batch norms' means and variances as they are")
 
 
 class KeypointModel(Model):
     """Finds a person in EROS surfaces or in masks, and gives their points and their body."""
 
     body: BodyLayer
+    main_input: Literal["events", "silhouette"]
 
-    def __init__(self, config: Any, main_input: Literal["events", "silhouette"]) -> None:
+    def __init__(self, config: KeypointConfig, main_input: Literal["events", "silhouette"]) -> None:
         super().__init__(config)
         self.main_input = main_input
         self.finder, self.lift = Finder(), Lift()
+        self._knows_shapes = True  # of the body model in use
 
     @property
     def step_us(self) -> int:
@@ -39,9 +53,34 @@ class KeypointModel(Model):
         return _STEP_US
 
     def use_body(self, body: BodyModel) -> None:
-        """Give poses on this body model."""
+        """Give poses on this body model: with its mean shape, unless it is the one whose betas were learned."""
+        knows_shapes = not self.trained_body or self.trained_body["sha256"] == body.digest
+        if self._knows_shapes and not knows_shapes:
+            log.warning(
+                "The model learned the betas of %s, so it gives the mean shape of %s.",
+                self.trained_body["name"],
+                body.name,
+            )
         super().use_body(body)
-        self.body = BodyLayer(body).to(self.device)
+        self.body, self._knows_shapes = BodyLayer(body).to(self.device), knows_shapes
+
+    @torch.no_grad()
+    def forget_shapes(self) -> None:
+        """Start again from the mean shape."""
+        for values in self.lift.head.parameters():
+            values[-SHAPE_COMPONENTS:] = 0
+
+    def train(self, mode: bool = True) -> Self:
+        """With `keep_statistics`, batch norms work as in testing. A few clips would give them poor statistics."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and self.config.keep_statistics:
+                module.eval()
+        return self
+
+    def _lift_to_mean_shape(self, seen: SeenJoints) -> tuple[Tensor, Tensor]:
+        rotations, betas = self.lift(seen)
+        return rotations, torch.zeros_like(betas)
 
     def tracker(self) -> Tracker:
         """A fresh tracker, to which a recording's images are added: surfaces, or masks of 0 and 255."""
@@ -59,18 +98,23 @@ class KeypointModel(Model):
             for look in tracker.finish()
         ]
         lenses = [lens] * len(looks) if isinstance(lens, Lens) else lens
-        return pose_track(self.lift, self.body, looks, np.asarray(t_us), lenses, guesses)
+        lift: Any = self.lift if self._knows_shapes else self._lift_to_mean_shape
+        return pose_track(lift, self.body, looks, np.asarray(t_us), lenses, guesses)
+
+    def images_of(self, clip: Clip) -> tuple[Iterator[np.ndarray], int]:
+        """What it looks at, at each label time of a clip of NumPy arrays, and the `factor` of those images."""
+        if self.main_input == "silhouette":
+            return (255 * mask for mask in clip.silhouette), 1
+        surfaces, cuts = Surfaces((clip.height, clip.width)), np.searchsorted(clip.events["t"], clip.t_us).tolist()
+        blocks = (clip.events[first:end] for first, end in zip([0, *cuts], cuts))
+        return (surfaces(events, t_us)[0] for events, t_us in zip(blocks, clip.t_us[:, None])), surfaces.factor
 
     def track_clip(self, clip: Clip, guesses: bool = False) -> PoseTrack:
         """The person at each of a clip's label times."""
-        clip, tracker, factor = clip.numpy(), self.tracker(), 1
-        if self.main_input == "events":
-            surfaces = Surfaces((clip.height, clip.width))
-            factor, cuts = surfaces.factor, np.searchsorted(clip.events["t"], clip.t_us).tolist()
-            for frame, (first, end) in enumerate(zip([0, *cuts], cuts)):
-                tracker.add(surfaces(clip.events[first:end], clip.t_us[frame : frame + 1]))
-        else:
-            tracker.add(255 * clip.silhouette)
+        clip, tracker = clip.numpy(), self.tracker()
+        images, factor = self.images_of(clip)
+        for image in images:
+            tracker.add(image[None])
         zooms = (clip.K[0] != clip.K).any()
         lenses = [clip.lens(frame) for frame in range(len(clip.t_us))] if zooms else clip.lens(0)
         return self.track(tracker, clip.t_us, lenses, factor, guesses)
