@@ -7,16 +7,26 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, Events, events_to_host, field_names, join_events, make_events, sorted_by_time
 from synth_core.files import refuse_to_replace, written_atomically
-from synth_core.formats.events import dsec, evt3, npz, text, vendor
+from synth_core.formats.events import aedat2, dsec, evt3, npz, text, vendor
 from synth_core.formats.events.stream import EventStream
 
-_FORMATS = {".h5": dsec, ".hdf5": dsec, ".npz": npz, ".txt": text, ".csv": text, ".aedat4": vendor, ".raw": evt3}
+_WRITTEN_FORMATS = {
+    ".h5": dsec,
+    ".hdf5": dsec,
+    ".npz": npz,
+    ".txt": text,
+    ".csv": text,
+    ".aedat4": vendor,
+    ".raw": evt3,
+}
+_FORMATS = _WRITTEN_FORMATS | {".aedat": aedat2, ".aedat2": aedat2}
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -29,16 +39,18 @@ class Recording:
     height: int
 
 
-def _check_suffix(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise SynthError(f"{path} is in no known event format. Its name must end in one of {', '.join(_FORMATS)}.")
-    if _FORMATS[path.suffix.lower()] is vendor:
+def _check_suffix(path: Path, formats: dict[str, ModuleType], verb: str) -> None:
+    if path.suffix.lower() not in formats:
+        raise SynthError(
+            f"{path} is in no known event format that synth {verb}. Its name must end in one of {', '.join(formats)}."
+        )
+    if formats[path.suffix.lower()] is vendor:
         vendor.import_faery()
 
 
 def check_output(path: Path, overwrite: bool) -> None:
     """Raise unless `path` names a known format and may be written."""
-    _check_suffix(path)
+    _check_suffix(path, _WRITTEN_FORMATS, "writes")
     refuse_to_replace(path, overwrite)
 
 
@@ -70,7 +82,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def open_stream(path: Path) -> EventStream:
     """A file's events, a block at a time."""
-    _check_suffix(path)
+    _check_suffix(path, _FORMATS, "reads")
     with _reading(path):
         stream = _FORMATS[path.suffix.lower()].read(path)
 
