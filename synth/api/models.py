@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from synth_training.any_model import ModelLike
     from synth_training.model import Model
-    from synth_training.prediction import Numbers
+    from synth_training.prediction.request import Numbers
 
 PathLike = str | os.PathLike
 
@@ -138,6 +138,10 @@ def predict(
     recording: PathLike,
     out: PathLike = "prediction",
     *,
+    skeleton: str = "smpl",
+    fps: float | None = None,
+    from_s: float | None = None,
+    to_s: float | None = None,
     camera: "Numbers" = None,
     fov: float | None = None,
     distortion: "Numbers" = None,
@@ -148,25 +152,46 @@ def predict(
     device: str = "auto",
     overwrite: bool = False,
 ) -> Path:
-    """Run a model on your own masks, video or event recording. Returns the file of poses, beside `overlay.mp4`.
+    """Run a model of people on your own recording, masks or video, and return the file of poses.
 
-    Give the `camera` as (fx, fy, cx, cy) in pixels, or the `fov` across the longer side in degrees, and perhaps
-    OpenCV's `distortion`. For EventHPE, `start` is a start-pose run or a `.npz` of SMPL parameters, `crop` is
-    (x, y, width, height), and `size` is the sensor's (width, height) if the file does not say.
+    `model` is `"event-pose"`, `"silhouette-pose"`, a run or a loaded model. [Predicting](predict.md) lists the inputs
+    and the files. `skeleton` is that of the 2D keypoints, `fps` the rows a second, and `from_s` and `to_s` count from
+    the recording's start. Give the `camera` as (fx, fy, cx, cy) in pixels, or the `fov` across the longer side in
+    degrees, and perhaps OpenCV's `distortion`. `crop` is (x, y, width, height), and `size` is the sensor's (width,
+    height) if the file does not say. For EventHPE, `start` is a start-pose run or a `.npz` of SMPL parameters.
     """
     from synth_motions.body_files import load_body_model
-    from synth_training import prediction
     from synth_training.any_model import as_model
     from synth_training.checkpoints import read_model
+    from synth_training.prediction.request import Request
 
     loaded = as_model(model, device=device)
+    if loaded.recipe.predict is None:
+        raise SynthError(
+            f"`predict` takes one of our models of people, and this is `{loaded.recipe.name}`. "
+            "In Python, any model can be called on raw inputs."
+        )
     if body_model is not None or loaded.body_model is None:
         loaded.use_body(load_body_model(_path(body_model) or loaded.trained_open_body))
     first_pose = Path(start) if isinstance(start, str | os.PathLike) else start
     if isinstance(first_pose, Path) and (first_pose.is_dir() or first_pose.suffix == ".pt"):
         first_pose = read_model(first_pose, "start-pose")
-    request = prediction.Request(Path(recording), Path(out), camera, fov, distortion, first_pose, crop, size, overwrite)
-    return prediction.predict(loaded, request)
+    request = Request(
+        source=Path(recording),
+        out=Path(out),
+        skeleton=skeleton,
+        fps=fps,
+        from_s=from_s,
+        to_s=to_s,
+        camera=camera,
+        fov_deg=fov,
+        distortion=distortion,
+        start=first_pose,
+        crop=crop,
+        size=size,
+        overwrite=overwrite,
+    )
+    return loaded.recipe.predict(loaded.eval(), request)
 
 
 def sweep(

@@ -113,25 +113,38 @@ def evaluate(
 def predict(
     run: options.RunFolder,
     source: Annotated[
-        Path, Argument(metavar="INPUT", help="Masks or a fixed camera's video; or a recording of events.")
+        Path, Argument(metavar="INPUT", help="Events or EROS images; masks or a fixed camera's video; or a clip.")
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="For the values and the overlay video.")] = Path("prediction"),
+    out: Annotated[Path, Option(metavar="DIR", help="For the poses and the overlay video.")] = Path("prediction"),
+    skeleton: Annotated[str, Option(metavar="smpl|coco17|dhp19|h36m", help="Of the 2D keypoints.")] = "smpl",
+    fps: Annotated[
+        float | None, Option(metavar="F", help="Poses a second, or the rate of a folder's images.  [default: by input]")
+    ] = None,
+    from_s: Annotated[
+        float | None, Option("--from", metavar="SECONDS", help="Begin this long after the recording's start.")
+    ] = None,
+    to_s: Annotated[
+        float | None, Option("--to", metavar="SECONDS", help="End this long after the recording's start.")
+    ] = None,
     camera: Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="Intrinsics, in pixels.")] = None,
     fov: Annotated[
         float | None, Option(min=1, max=170, help="Or the field of view across the longer side, in degrees.")
     ] = None,
     distortion: Annotated[str | None, Option(metavar="K1,K2,P1,P2[,K3]", help="As OpenCV has it.")] = None,
-    start: Annotated[Path | None, Option(metavar="RUN|FILE.npz", help="A start-pose run, or SMPL parameters.")] = None,
+    start: Annotated[
+        Path | None, Option(metavar="RUN|FILE.npz", help="For EventHPE: a start-pose run, or SMPL parameters.")
+    ] = None,
     crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the sensor to look at.")] = None,
     size: Annotated[str | None, Option(metavar="W,H", help="The sensor's size, if the file does not say.")] = None,
     body_model: options.BodyModel = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Run a model on your own masks, video or event recording."""
-    from synth_training.prediction import OVERLAY_FILE
+    """Find the poses in your own event recording, masks or video."""
+    from synth_training.prediction.results import OVERLAY_FILE
 
     flags = given(camera=camera, fov=fov, distortion=distortion, start=start, crop=crop, size=size)
+    flags |= given(skeleton=skeleton, fps=fps, from_s=from_s, to_s=to_s)
     print(synth.predict(run, source, out, **flags, **given(body_model=body_model, device=device), overwrite=overwrite))
     print(out / OVERLAY_FILE)
 

@@ -1,6 +1,6 @@
 """Pictures for people: skeletons, events and flow as RGB uint8 images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -21,7 +21,7 @@ _WHITE_LEFT_BY_AN_EVENT = 0.6
 
 def gray_to_rgb(gray: np.ndarray) -> np.ndarray:
     """A gray image (H, W) with three equal channels."""
-    return np.repeat(gray[..., None], 3, axis=-1)
+    return np.stack([gray] * 3, axis=-1)
 
 
 def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
@@ -29,19 +29,25 @@ def enlarged(image: np.ndarray, points: np.ndarray, scale: float) -> tuple[np.nd
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), (points + 0.5) * scale - 0.5
 
 
-def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
-    """Draw, in place, the bone that ends at each of `joints`, if it is known: the left in orange, the right in blue."""
-    pixels = np.nan_to_num(joints2d).clip(-_FARTHEST_PX, _FARTHEST_PX)
+def draw_skeleton(
+    image: np.ndarray, points2d: np.ndarray, names: Sequence[str], bones: Iterable[Sequence[int]]
+) -> np.ndarray:
+    """Draw, in place, each bone whose two points are known: the left in orange, and the right in blue."""
+    pixels = np.nan_to_num(points2d).clip(-_FARTHEST_PX, _FARTHEST_PX)
     points = np.round(pixels * 2**_SUBPIXEL_BITS).astype(int).tolist()
+    is_known = (~np.isnan(points2d).any(1)).tolist()
     thickness_px = 1 + len(image) // 500
-    for joint in joints:
-        parent = PARENTS[joint]
-        if np.isnan(joints2d[[joint, parent]]).any():
-            continue
-        side = JOINT_NAMES[joint].partition("_")[0]
-        colour = _SIDE_COLOURS.get(side, _MIDDLE_COLOUR)
-        cv2.line(image, points[parent], points[joint], colour, thickness_px, cv2.LINE_AA, _SUBPIXEL_BITS)
+    for start, end in bones:
+        if is_known[start] and is_known[end]:
+            sides = {names[point].partition("_")[0] for point in (start, end)} & _SIDE_COLOURS.keys()
+            colour = _SIDE_COLOURS[sides.pop()] if len(sides) == 1 else _MIDDLE_COLOUR
+            cv2.line(image, points[start], points[end], colour, thickness_px, cv2.LINE_AA, _SUBPIXEL_BITS)
     return image
+
+
+def draw_bones(image: np.ndarray, joints2d: np.ndarray, joints: Iterable[int] = range(1, 24)) -> np.ndarray:
+    """`draw_skeleton` for SMPL's joints, with the bone that ends at each of `joints`."""
+    return draw_skeleton(image, joints2d, JOINT_NAMES, [(PARENTS[joint], joint) for joint in joints])
 
 
 def draw_events(events: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -191,7 +191,7 @@ def test_the_start_pose_model_feeds_evaluate_and_predict_on_its_own_body_only(
 
 def test_intervals_do_not_depend_on_the_blocks(dataset):
     events = synth.open(dataset)[0].events
-    parts = list(intervals(np.array_split(events, 7), 0, 50_000))
+    parts = [step.events for step in intervals(np.array_split(events, 7), range(0, 2_000_000, 50_000))]
     assert len(parts) == 21 and all(
         np.array_equal(part, events[events["t"] // 50_000 == n]) for n, part in enumerate(parts)
     )

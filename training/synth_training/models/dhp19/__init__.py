@@ -1,6 +1,6 @@
 """The DHP19 baseline (Calabrese et al., 2019): a small CNN from one event frame to a heatmap for each joint."""
 
-from synth_training.models.dhp19 import examples, losses, model, scores
+from synth_training.models.dhp19 import examples, losses, model, prediction, scores
 from synth_training.models.flownet.examples import fields_with_flow
 from synth_training.models.flownet.model import SMALL_INPUT
 from synth_training.recipe import Recipe
@@ -25,4 +25,5 @@ RECIPE = Recipe(
     baseline="holding the start pose",
     true_labels=lambda config: "true joint depths",
     takes_flownet=True,
+    predict=prediction.predict,
 )

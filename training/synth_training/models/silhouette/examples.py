@@ -7,9 +7,7 @@ import torch
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
-from synth_core.joints import JOINT, limb_vectors
 from synth_motions.body import smpl_to_rotations
-from synth_motions.rotations import unit
 from synth_training.models.silhouette.labels import PoseAndCamera
 from synth_training.models.silhouette.network import SilhouetteConfig
 from synth_training.models.silhouette.virtual_camera import aim_at
@@ -31,13 +29,8 @@ def example(config: SilhouetteConfig, clip: Clip, randomness: Randomness | None)
     views = aim_at(to_numpy(clip.silhouette[frames]), lenses, joints[:, 0], roll_rad, 1 + growth)
 
     R_world_part = smpl_to_rotations(to_numpy(clip.pose[frames]))
-    R_camera_pelvis = to_numpy(clip.T_camera_world[frames])[:, :3, :3] @ R_world_part[:, 0]
-    labels = PoseAndCamera(
-        limbs=unit(limb_vectors(joints) @ R_camera_pelvis),
-        R_pelvis_torso=R_world_part[:, 0].mT @ R_world_part[:, JOINT["spine3"]],
-        R_pelvis_camera=R_camera_pelvis.mT @ views.R_camera_virtual,
-        distance_m=np.linalg.norm(joints[:, 0], axis=1),
-    )
+    R_camera_part = to_numpy(clip.T_camera_world[frames])[:, None, :3, :3] @ R_world_part
+    labels = PoseAndCamera.of_body(joints, R_camera_part, views.R_camera_virtual)
     masks, zoom = views.masks, np.full(count, views.zoom)
     if draws_mirror(randomness):
         masks, labels = masks[..., ::-1].copy(), labels.mirrored()

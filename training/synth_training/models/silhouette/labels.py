@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from synth_core.backend import Buffer, to_numpy
-from synth_core.joints import JOINT_NAMES, LIMB_STARTS, MIRRORED
+from synth_core.joints import JOINT, JOINT_NAMES, LIMB_STARTS, MIRRORED, limb_vectors
 from synth_motions.rotations import unit
 
 _LIMBS = [JOINT_NAMES[joint] for joint in LIMB_STARTS]
@@ -45,6 +45,17 @@ class PoseAndCamera:
     R_pelvis_torso: np.ndarray  # (N, 3, 3)
     R_pelvis_camera: np.ndarray  # (N, 3, 3), of a camera that aims at the pelvis
     distance_m: np.ndarray  # (N,)
+
+    @staticmethod
+    def of_body(joints: np.ndarray, R_camera_part: np.ndarray, R_camera_virtual: np.ndarray) -> "PoseAndCamera":
+        """From joints (N, 24, 3) and rotations (N, 24, 3, 3). The virtual camera is the one that aims at the pelvis."""
+        R_camera_pelvis = R_camera_part[:, 0]
+        return PoseAndCamera(
+            limbs=unit(limb_vectors(joints) @ R_camera_pelvis),
+            R_pelvis_torso=R_camera_pelvis.mT @ R_camera_part[:, JOINT["spine3"]],
+            R_pelvis_camera=R_camera_pelvis.mT @ R_camera_virtual,
+            distance_m=np.linalg.norm(joints[:, 0], axis=1),
+        )
 
     @property
     def camera_position(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Masks of a person, from a folder of them or from a fixed camera's video."""
+"""Masks of a person, from a folder of them, a clip or a fixed camera's video."""
 
 import itertools
 import logging
@@ -9,27 +9,24 @@ import cv2
 import numpy as np
 
 from synth_core.formats.footage import open_footage
-from synth_emulators.transfer import type_name
+from synth_core.formats.recorded_frames import is_clip
+from synth_training.prediction.frame_input import TimedImage, clip_images, eight_bits
 
 log = logging.getLogger("synth")
 
-TimedMask = tuple[np.ndarray, np.ndarray, int | None]  # the mask, a picture to draw on, and the time in microseconds
+_MASK_LEVEL = np.uint8(127)  # in the picture to draw on
 _BACKGROUND_FRAMES = 200
 _BACKGROUND_SHARE = 0.5  # What a pixel shows for this much of the time is the room.
 _SMALLEST_PIECE = 0.03  # of the largest
 
 
-def _eight_bits(frame: np.ndarray) -> np.ndarray:
-    return cv2.convertScaleAbs(frame, alpha={"uint8": 1, "uint16": 1 / 257}.get(type_name(frame), 255))
-
-
-def _read_masks(path: Path) -> Iterator[TimedMask]:
+def _read_masks(path: Path) -> Iterator[TimedImage]:
     for image, t_us in open_footage(path).frames:
         mask = (image if image.ndim == 2 else image.max(2)) > image.max() / 2
         border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         if border.mean() > 0.5:  # a dark person on white
             mask = ~mask
-        yield mask.astype(np.uint8), mask * np.uint8(127), t_us
+        yield mask.astype(np.uint8), mask * _MASK_LEVEL, t_us
 
 
 def _cleaned(mask: np.ndarray) -> np.ndarray:
@@ -43,24 +40,29 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
     return is_kept[piece_of_pixel].astype(np.uint8)
 
 
-def _subtract_background(path: Path) -> Iterator[TimedMask]:
+def _subtract_background(path: Path) -> Iterator[TimedImage]:
     """Two passes, so that the first frames are as good as the last."""
     footage = open_footage(path)
     subtractor = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
     subtractor.setBackgroundRatio(_BACKGROUND_SHARE)
     stride = 1 + (footage.count or 0) // _BACKGROUND_FRAMES
+    number = 0
     for number, (frame, _) in enumerate(itertools.islice(footage.frames, 0, None, stride), 1):
-        subtractor.apply(_eight_bits(frame), learningRate=1 / number)
+        subtractor.apply(eight_bits(frame), learningRate=1 / number)
+    if number == 0:
+        return
     background = subtractor.getBackgroundImage()
     # A person who lingers would widen a pixel's variance and fade into it, so a new model starts from the plain room.
     subtractor.apply(background, learningRate=1)
     for frame, t_us in open_footage(path).frames:
-        picture = _eight_bits(frame)
+        picture = eight_bits(frame)
         yield _cleaned(subtractor.apply(picture, learningRate=0)), picture, t_us
 
 
-def read_masks(path: Path) -> Iterator[TimedMask]:
-    """The masks in a folder or stack, or those that background subtraction finds in a video."""
+def read_masks(path: Path) -> Iterator[TimedImage]:
+    """The masks of 0 and 1 in a folder, stack or clip, or those that background subtraction finds in a video."""
+    if is_clip(path):
+        return ((mask, mask * _MASK_LEVEL, t_us) for mask, t_us in clip_images(path, "silhouette"))
     if path.is_dir() or path.suffix.lower() == ".npy":
         return _read_masks(path)
     log.info("Taking %s as a fixed camera's video, and what moves in it as the person.", path)

@@ -1,5 +1,8 @@
 """A person's keypoints and body from masks. A trained one is bundled."""
 
-from synth_training.keypoints.recipe import keypoint_recipe
+from dataclasses import replace
 
-RECIPE = keypoint_recipe("silhouette-pose", "silhouette", preset="silhouette")
+from synth_training.keypoints.recipe import keypoint_recipe
+from synth_training.models.silhouette_pose.prediction import predict
+
+RECIPE = replace(keypoint_recipe("silhouette-pose", "silhouette", preset="silhouette"), predict=predict)

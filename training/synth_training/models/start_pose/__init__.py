@@ -1,6 +1,6 @@
 """The start pose from a single frame: one network finds the person, and another reads pose and shape from a crop."""
 
-from synth_training.models.start_pose import examples, losses, model, scores
+from synth_training.models.start_pose import examples, losses, model, prediction, scores
 from synth_training.recipe import Recipe
 
 RECIPE = Recipe(
@@ -22,4 +22,5 @@ RECIPE = Recipe(
     key_metrics=("pel_mpjpe_mm",),
     baseline="the training mean",
     predicts_betas=True,
+    predict=prediction.predict,
 )

@@ -1,0 +1,87 @@
+"""A user's recording of events, an interval at a time."""
+
+import itertools
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from synth_core.clip import Clip
+from synth_core.errors import SynthError
+from synth_core.events import join_events
+from synth_core.formats.clip_files import read_clip
+from synth_core.formats.events import open_stream
+from synth_core.formats.recorded_frames import is_clip
+from synth_training.events.intervals import Interval, intervals
+from synth_training.prediction.request import ROUNDING_US, Lenses, Request, parse_numbers
+
+log = logging.getLogger("synth")
+
+_LARGEST_SIDE_PX = 8192
+_LEVELS_PER_EVENT, _LIGHTEST_LEVEL = 70, 210
+
+
+def _sensor_size(request: Request) -> tuple[int, int]:
+    """Width and height: as given, or as the file says, or else the least that hold its events."""
+    stream = open_stream(request.source)
+    width, height = stream.width, stream.height
+    if request.size is not None:
+        width, height = parse_numbers("--size", request.size, "W,H", (2,)).astype(int).tolist()
+    elif min(width, height) < 1:
+        farthest = [[events[axis].max(initial=0) for axis in "xy"] for events in stream.blocks]
+        width, height = (int(most) + 1 for most in np.max([[0, 0], *farthest], axis=0))
+        log.warning(
+            "%s does not say how large its sensor is. Its events span %dx%d: if it is larger, give --size W,H.",
+            *(request.source, width, height),
+        )
+    if not 1 <= min(width, height) <= max(width, height) <= _LARGEST_SIDE_PX:
+        raise SynthError(f"A sensor has 1 to {_LARGEST_SIDE_PX} pixels a side, and this one has {width}x{height}.")
+    return width, height
+
+
+class EventInput:
+    """A recording, or a clip's events. A clip starts at 0, and any other recording with its first event."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.width, self.height = _sensor_size(request)
+        self.label_times_us = read_clip(request.source, ["t_us"]).t_us if is_clip(request.source) else None
+        if self.label_times_us is not None:
+            self.start_us = 0
+        else:
+            first_block = next(filter(len, open_stream(request.source).blocks), None)
+            self.start_us = 0 if first_block is None else int(first_block["t"].min())
+
+    def _intervals(self, edges_us: Iterable[int]) -> Iterator[Interval]:
+        latest_us = self._request.to_us + ROUNDING_US
+        wanted_us = itertools.takewhile(lambda t_us: t_us - self.start_us <= latest_us, edges_us)
+        last_us = None if self.label_times_us is None else int(self.label_times_us[-1])
+        return intervals(open_stream(self._request.source).blocks, wanted_us, last_us)
+
+    def steps(self, step_us: int) -> Iterator[Interval]:
+        """Intervals of a model's own length, from `--from` to `--to`."""
+        return self._intervals(itertools.count(self.start_us + self._request.from_us, step_us))
+
+    def at_rate(self, fps: float, lead_s: float) -> Iterator[Interval]:
+        """Intervals of 1 / `fps`, counted from the recording's start, from `lead_s` before `--from` to `--to`."""
+        first_number = max(0, math.floor((self._request.from_us / 1e6 - lead_s) * fps))
+        return self._intervals(self.start_us + round(1e6 * number / fps) for number in itertools.count(first_number))
+
+    def at_label_times(self) -> Iterator[Interval]:
+        """For a clip: an interval that ends at each label time, up to `--to`. The first has no events."""
+        assert self.label_times_us is not None
+        return self._intervals([-1, *self.label_times_us.tolist()])
+
+    def as_clip(self, steps: list[Interval], lenses: Lenses) -> Clip:
+        """Intervals that follow one another, as a clip with no labels."""
+        t_us = np.array([steps[0].first_us, *(step.end_us for step in steps)])
+        events = join_events([step.events for step in steps])
+        return replace(lenses.clip(self.width, self.height, t_us), events=events)
+
+    def picture(self, step: Interval) -> np.ndarray:
+        """(H, W) uint8: the more events at a pixel, the lighter."""
+        pixels = step.events["y"].astype(np.intp) * self.width + step.events["x"]
+        counts = np.bincount(pixels, minlength=self.height * self.width).reshape(self.height, self.width)
+        return (_LEVELS_PER_EVENT * counts).clip(max=_LIGHTEST_LEVEL).astype(np.uint8)
