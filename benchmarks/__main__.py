@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 import loky
 import typer
 
-Suite = Literal["peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs"]
+Suite = Literal[
+    "peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs", "predict"
+]
 
 
 def main(
