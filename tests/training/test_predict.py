@@ -28,6 +28,7 @@ from synth_training.keypoints.search import Look
 from synth_training.layers.body import pose_labels
 from synth_training.models.silhouette.examples import example
 from synth_training.models.silhouette.labels import PoseAndCamera
+from synth_training.models.silhouette.masks import read_masks
 from synth_training.models.silhouette_pose.prediction import paper_numbers
 from synth_training.prediction.animation import write_animations
 from synth_training.prediction.request import Lenses
@@ -189,13 +190,19 @@ def test_masks_of_a_video_or_clip_give_a_body_and_the_paper_s_numbers(dataset, c
     np.testing.assert_array_equal(poses["t_us"], clip.t_us)
     np.testing.assert_allclose(poses["joints3d"], model(clip)["joints3d"], atol=1e-4)
     frames = squares([(8 + 2 * number, 20) for number in range(24)])
-    write_video(tmp_path / "video.mp4", np.stack([frames] * 3, -1), 30)
+    write_video(tmp_path / "video.mp4", np.stack([frames.clip(80)] * 3, -1), 30)
     poses = np.load(synth.predict(model, tmp_path / "video.mp4", tmp_path / "video", fps=10, from_s=0.2))
     rows = list(csv.DictReader((tmp_path / "video" / "poses.csv").read_text().splitlines()))
     assert [int(row["frame"]) for row in rows] == list(range(6, 24, 3)) and len(rows[0]) == 25
     np.testing.assert_allclose(poses["keypoints2d"][:, 0, 0], range(20, 56, 6), atol=1.5)
     distances_m = [float(row["camera_distance_m"]) for row in rows]
     np.testing.assert_allclose(distances_m, np.linalg.norm(poses["joints3d"][:, 0], axis=1), atol=1e-3)
+
+
+def test_a_video_of_masks_keeps_someone_who_stands_still(tmp_path):
+    masks = squares([None, *[(20, 20)] * 5])
+    write_video(tmp_path / "masks.mp4", np.stack([masks] * 3, -1), 30)
+    np.testing.assert_array_equal([mask for mask, _, _ in read_masks(tmp_path / "masks.mp4")], masks > 0)
 
 
 def test_a_true_body_gives_the_clip_s_keypoints_and_the_paper_s_labels(clip):

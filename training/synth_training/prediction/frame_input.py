@@ -9,9 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
 from synth_core.formats.clip_files import read_clip
-from synth_core.formats.footage import open_footage
+from synth_core.formats.footage import Footage, open_footage
 from synth_core.formats.recorded_frames import is_clip
 from synth_emulators.transfer import type_name
 from synth_training.prediction.request import Request
@@ -46,11 +47,13 @@ def clip_images(path: Path, field: str) -> Iterator[tuple[np.ndarray, int]]:
 
 
 def gray_images(path: Path) -> Iterator[TimedImage]:
-    """The 8-bit gray images of a clip, a folder, a stack or a video."""
-    frames = clip_images(path, "gray") if is_clip(path) else open_footage(path).frames
-    for frame, t_us in frames:
+    """The 8-bit gray images of a clip, a folder, a stack, a video or a DAVIS recording."""
+    footage = Footage(clip_images(path, "gray")) if is_clip(path) else open_footage(path)
+    for frame, t_us in footage.frames:
         gray = eight_bits(frame)
         gray = gray if gray.ndim == 2 else cv2.cvtColor(gray, cv2.COLOR_RGB2GRAY)
+        if footage.transfer == "linear":  # Models learn from sRGB.
+            gray = eight_bits(linear_to_srgb(gray / np.float32(255)))
         yield gray, gray, t_us
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -14,14 +14,22 @@ from synth_training.prediction.frame_input import TimedImage, clip_images, eight
 
 log = logging.getLogger("synth")
 
-_MASK_LEVEL = np.uint8(127)  # in the picture to draw on
+_MASK_LEVEL = np.uint8(127)  # halfway to white
+_CODEC_NOISE_LEVELS = 16
+_EDGE_SHARE = 0.03  # of the pixels of a compressed mask, which may be gray
 _BACKGROUND_FRAMES = 200
 _BACKGROUND_SHARE = 0.5  # What a pixel shows for this much of the time is the room.
 _SMALLEST_PIECE = 0.03  # of the largest
 
 
-def _read_masks(path: Path) -> Iterator[TimedImage]:
-    for image, t_us in open_footage(path).frames:
+def _is_black_and_white(frame: np.ndarray) -> bool:
+    picture = eight_bits(frame)
+    is_gray = (picture > _CODEC_NOISE_LEVELS) & (picture < 255 - _CODEC_NOISE_LEVELS)
+    return bool(is_gray.mean() < _EDGE_SHARE)
+
+
+def _as_masks(images: Iterable[tuple[np.ndarray, int | None]]) -> Iterator[TimedImage]:
+    for image, t_us in images:
         mask = (image if image.ndim == 2 else image.max(2)) > image.max() / 2
         border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         if border.mean() > 0.5:  # a dark person on white
@@ -46,11 +54,8 @@ def _subtract_background(path: Path) -> Iterator[TimedImage]:
     subtractor = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
     subtractor.setBackgroundRatio(_BACKGROUND_SHARE)
     stride = 1 + (footage.count or 0) // _BACKGROUND_FRAMES
-    number = 0
     for number, (frame, _) in enumerate(itertools.islice(footage.frames, 0, None, stride), 1):
         subtractor.apply(eight_bits(frame), learningRate=1 / number)
-    if number == 0:
-        return
     background = subtractor.getBackgroundImage()
     # A person who lingers would widen a pixel's variance and fade into it, so a new model starts from the plain room.
     subtractor.apply(background, learningRate=1)
@@ -60,10 +65,13 @@ def _subtract_background(path: Path) -> Iterator[TimedImage]:
 
 
 def read_masks(path: Path) -> Iterator[TimedImage]:
-    """The masks of 0 and 1 in a folder, stack or clip, or those that background subtraction finds in a video."""
+    """The masks of 0 and 1 in a folder, stack, clip or video, or else those that background subtraction finds."""
     if is_clip(path):
         return ((mask, mask * _MASK_LEVEL, t_us) for mask, t_us in clip_images(path, "silhouette"))
     if path.is_dir() or path.suffix.lower() == ".npy":
-        return _read_masks(path)
+        return _as_masks(open_footage(path).frames)
+    if all(_is_black_and_white(frame) for frame, _ in open_footage(path).frames):
+        log.info("Taking %s as a video of masks.", path)
+        return _as_masks((eight_bits(frame) > _MASK_LEVEL, t_us) for frame, t_us in open_footage(path).frames)
     log.info("Taking %s as a fixed camera's video, and what moves in it as the person.", path)
     return _subtract_background(path)
