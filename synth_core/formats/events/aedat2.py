@@ -48,7 +48,7 @@ _CAMERAS = {
 
 def _read_header(file: IO[bytes], size_bytes: int) -> bytes:
     """The header's text. The file is left at the first event."""
-    lines = []
+    lines: list[bytes] = []
     while True:
         start = file.tell()
         address = file.read(4)
