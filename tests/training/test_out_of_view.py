@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from fitting import TINY, batch_of, new_model
+from fitting import TINY, batch_of, new_model, scores_of
 
 import synth
 
@@ -29,6 +30,8 @@ def clips():
         ("dhp19", TINY),
         ("start-pose", {"side_px": 64, "crop_px": 48}),
         ("silhouette", {}),
+        ("event-pose", {"windows": 2}),
+        ("silhouette-pose", {"windows": 2}),
     ],
 )
 def test_losses_and_gradients_stay_finite(clips, name, model):
@@ -41,3 +44,16 @@ def test_losses_and_gradients_stay_finite(clips, name, model):
 def test_the_start_pose_learns_nothing_from_a_person_it_cannot_see(clips):
     task = new_model("start-pose", side_px=64, crop_px=48)
     assert sum(task.recipe.losses(task, batch_of(task, clips[1:])).values()) == 0
+
+
+def test_dhp19_scores_only_joints_in_the_image(clips):
+    """The lower half of the image is cut off, so that some joints lie in the padding of the network's square."""
+    events = clips[0].events
+    clip = replace(clips[0], height=32, events=events[events["y"] < 32], flow=None)
+    task, in_image = new_model("dhp19", **TINY), clip.joints2d[1:, :, 1] < 31.5
+    assert 0 < in_image.mean() < 1
+    np.testing.assert_array_equal(batch_of(task, [clip])["in_view"][0], in_image)
+    errors_mm = 1000 * np.linalg.norm(clip.joints3d[1:] - clip.joints3d[0], axis=2)
+    expected_mm = np.ma.array(errors_mm, mask=~in_image).mean(1).mean()
+    assert scores_of(task, [clip])["baseline"]["mpjpe_mm"] == pytest.approx(expected_mm, rel=1e-4)
+    assert np.isnan(scores_of(task, clips[1:])["model"]["mpjpe_mm"]).all()

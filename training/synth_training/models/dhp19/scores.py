@@ -17,7 +17,7 @@ def _clip_means(errors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def score(model: HeatmapModel, batch: Batch, thorough: bool) -> Scores:
-    """The errors of the lifted joints, and of holding the start pose."""
+    """The errors of the lifted joints that are in view, and of holding the start pose."""
     flows = {"model": model.predicted_flow(batch)}
     if "flow" in batch and thorough:
         flows["oracle"] = batch["flow"]
@@ -28,7 +28,8 @@ def score(model: HeatmapModel, batch: Batch, thorough: bool) -> Scores:
         on_plane = normalised(to_numpy(model.joints2d(batch, flow)), to_numpy(batch["K"]))
         predictions[who] = np.concatenate([on_plane * true_depths, true_depths], -1)
     predictions["baseline"] = np.where(np.isnan(start), true, start)
-    return {who: _clip_means(joint_errors(np.nan_to_num(joints), true)) for who, joints in predictions.items()}
+    scored = np.where(to_numpy(batch["in_view"])[..., None], true, np.nan)
+    return {who: _clip_means(joint_errors(np.nan_to_num(joints), scored)) for who, joints in predictions.items()}
 
 
 def pictures(model: HeatmapModel, batch: Batch) -> Iterator[np.ndarray]:
