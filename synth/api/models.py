@@ -110,8 +110,9 @@ def evaluate(
 ) -> dict[str, dict[str, Any]]:
     """Score a model on a dataset's test split, and return `{"model": {...}, "baseline": {...}, "notes": {...}}`.
 
-    `model` is a run's folder, a loaded model, or your own callable, which is shown the true `labels` beside the start
-    pose. At most `n` clips are used. With `out`, a `.json` name, the scores go there and pictures beside it, in which
+    `model` is a run's folder, a bundled name, a loaded model, or your own callable, which is shown the true `labels`
+    beside the start pose. It may give only 2D keypoints, under their skeleton's name, as in `{"coco17": pixels}`.
+    At most `n` clips are used. With `out`, a `.json` name, the scores go there and pictures beside it, in which
     the runs to `compare` have their loss curves too. `start_pose` is a run whose estimate EventHPE also starts from.
     """
     from synth.training_sources import GeneratedSources
@@ -207,7 +208,7 @@ def sweep(
 ) -> Path:
     """Score models in every cell of a grid of settings, on test motions, and return the report's path.
 
-    `models` maps names to runs, loaded models or your own callables, as `evaluate` takes them. `vary` gives each axis's
+    `models` maps names to anything that `evaluate` takes as a model. `vary` gives each axis's
     values, as in `{"camera.speed": [0, 1, 2]}`. `keep` saves each cell as a dataset. The report shows `command`.
     """
     from synth.sweeps.models import scorer_of

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -111,5 +112,5 @@ def as_table(evaluation: Evaluation) -> str:
     del means["notes"]
     lines = [notes.pop("clips"), f"{'':<22}" + "".join(f"{who:>17}" for who in means)]
     for name in means["model"]:
-        lines.append(f"{name:<22}" + "".join(f"{metrics[name]:>17.3f}" for metrics in means.values()))
+        lines.append(f"{name:<22}" + "".join(f"{metrics.get(name, math.nan):>17.3f}" for metrics in means.values()))
     return "\n".join([*lines, *(f"{subject}: {text}" for subject, text in notes.items())])

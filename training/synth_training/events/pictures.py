@@ -6,7 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from synth_core.backend import to_numpy
-from synth_core.drawing.pictures import caption, draw_bones, enlarged, gray_to_rgb
+from synth_core.drawing.pictures import caption, draw_skeleton, enlarged, gray_to_rgb
+from synth_motions.landmarks import SKELETONS
 
 _PANEL_PX = 384
 
@@ -16,10 +17,11 @@ def event_picture(events: Tensor) -> np.ndarray:
     return gray_to_rgb((200 * np.sqrt(to_numpy(events.float().mean(0)))).astype(np.uint8))
 
 
-def panel(text: str, image: np.ndarray, joints2d: np.ndarray | None = None) -> np.ndarray:
+def panel(text: str, image: np.ndarray, joints2d: np.ndarray | None = None, skeleton: str = "smpl") -> np.ndarray:
     """A picture at the panels' height, with a caption and perhaps a skeleton."""
     joints2d = np.full((24, 2), np.nan) if joints2d is None else joints2d
-    return caption(draw_bones(*enlarged(image, joints2d, _PANEL_PX / len(image))), text)
+    image, joints2d = enlarged(image, joints2d, _PANEL_PX / len(image))
+    return caption(draw_skeleton(image, joints2d, SKELETONS[skeleton].names, SKELETONS[skeleton].bones), text)
 
 
 def skeleton_pictures(images: Tensor, predicted2d: Tensor, true2d: Tensor) -> Iterable[np.ndarray]:

@@ -11,11 +11,13 @@ from synth_core.batches import collate_clips
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.settings import Settings
+from synth_motions.landmarks import SKELETONS
 from synth_training.model import Model
 from synth_training.models.custom.hidden_labels import check_labels
 from synth_training.raw_inputs import raw_clip
 
 PREDICTED_FIELDS = ("joints3d", "joints2d", "flow")
+SCORED_OUTPUTS = (*PREDICTED_FIELDS, *SKELETONS)
 
 
 class CustomConfig(Settings):
@@ -50,13 +52,17 @@ class CustomModel(Model):
         return {name: value[0] for name, value in self.network(collate_clips([inputs]).to(self.device)).items()}
 
     def checked_predictions(self, shown: Clip, true: Clip) -> dict[str, Any]:
-        """The outputs for a batch, of which those named like a field must be finite and of that field's shape."""
+        """The outputs for a batch, of which those named like a field must be finite and of that field's shape.
+
+        One that is named like a skeleton holds its keypoints in pixels, with NaN for those that were not found.
+        """
         # A plain callable may be an optimiser, which needs gradients even while it is scored.
         with torch.set_grad_enabled(torch.is_grad_enabled() or not isinstance(self.network, nn.Module)):
             outputs = self.network(shown)
-        if not isinstance(outputs, Mapping) or not outputs.keys() & PREDICTED_FIELDS:
+        if not isinstance(outputs, Mapping) or not outputs.keys() & SCORED_OUTPUTS:
             raise SynthError(
-                f"A model must return a dict with any of {', '.join(PREDICTED_FIELDS)}, shaped like the batch's."
+                f"A model must return a dict with any of {', '.join(PREDICTED_FIELDS)}, shaped like the batch's, "
+                f"or with 2D keypoints under their skeleton's name: {', '.join(SKELETONS)}."
             )
         outputs = dict(outputs)
         for name in outputs.keys() & PREDICTED_FIELDS:
@@ -71,5 +77,12 @@ class CustomModel(Model):
                 raise SynthError(
                     f"The model gave {name} that is not finite. Note that a batch's labels are NaN after the first "
                     "frame's pose, unless they are asked for with --labels, or in Python with labels."
+                )
+        for name in outputs.keys() & SKELETONS.keys():
+            predicted = outputs[name] = torch.as_tensor(outputs[name]).to(true.t_us.device, torch.float32)
+            shape = (*true.t_us.shape, len(SKELETONS[name].names), 2)
+            if predicted.shape != shape or predicted.isinf().any():
+                raise SynthError(
+                    f"The model must give {name} as pixels or NaN, of shape {shape}, and gave {tuple(predicted.shape)}."
                 )
         return outputs
