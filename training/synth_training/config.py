@@ -18,10 +18,16 @@ class TrainConfig(Settings):
     max_minutes: float | None = Field(None, gt=0, description="ends sooner, with the schedule fitted to this time")
     batch: int = Field(16, ge=1, description="clips in a step, on each device")
     learning_rate: float = Field(1e-3, gt=0, description="of AdamW, at its peak")
-    schedule: Literal["cosine", "drop", "constant"] = Field("cosine", description="`drop` is a tenth for the last 3/8")
+    schedule: Literal["cosine", "drop", "constant", "plateau"] = Field(
+        "cosine",
+        description="`drop` is a tenth for the last 3/8; `plateau` is a fifth once validation stops improving, "
+        "and ends the run when it stops again",
+    )
+    patience: int = Field(3, ge=1, description="validations in a row with no gain of 1% that make a plateau")
     weight_decay: float = Field(0.0, ge=0, description="decoupled")
     augment: bool = Field(True, description="mirror half of the clips, and turn and zoom silhouettes a little")
     validation_share: float = Field(0.08, gt=0, lt=1, description="of the training motions; they pick the checkpoint")
+    validate_every: int | None = Field(None, ge=1, description="steps; an eighth of the run or less if unset")
     validation_clips: int = Field(128, ge=1, description="the most that are used")
     fraction: float = Field(1.0, gt=0, le=1, description="train on this share of `--data`'s clips")
     mix_share: float = Field(0.5, ge=0, le=1, description="share of clips that come from `--mix`")

@@ -20,6 +20,7 @@ from synth_training.config import TrainConfig
 from synth_training.curves import Row, add_to_tensorboard, write_curves
 from synth_training.data import Clips, Examples, TrainingExamples, Turns, collate, on_device
 from synth_training.model import Model
+from synth_training.plateaus import has_converged, plateau_rate_factor
 from synth_training.recipe import Batch
 
 _WARM_UP_SHARE = 0.03
@@ -119,8 +120,12 @@ class Loop(lightning.LightningModule):
     def on_train_batch_start(self, batch: Batch, index: int) -> None:
         """Set this step's learning rate, and stop after it if the steps or the time are used up."""
         config, progress = self._plan.config, self._progress()
+        if config.schedule == "plateau":
+            factor = plateau_rate_factor(self.curves, config.patience, self.global_step)
+        else:
+            factor = learning_rate_factor(config.schedule, progress)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = config.learning_rate * learning_rate_factor(config.schedule, progress)
+            group["lr"] = config.learning_rate * factor
         self.trainer.should_stop |= progress >= 1 or self.global_step + 1 >= self._plan.steps
 
     def training_step(self, batch: Batch) -> torch.Tensor:
@@ -157,6 +162,7 @@ class Loop(lightning.LightningModule):
         is_best = not any(earlier[key] < row[key] for earlier in self.curves)
         self.log(key, row[key], prog_bar=True)
         self.curves.append({"step": self.global_step, "minutes": round(self.minutes, 3)} | row)
+        self.trainer.should_stop |= self.trainer.strategy.broadcast(has_converged(self.curves, self._plan.config))
         if not self.trainer.is_global_zero:
             return
         if is_best:

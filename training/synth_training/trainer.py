@@ -26,6 +26,7 @@ from synth_training.data import Clips, TrainingData
 from synth_training.devices import torch_device
 from synth_training.loop import Loop, Plan
 from synth_training.model import Model
+from synth_training.plateaus import has_converged
 from synth_training.ranks import launched_rank, run_on_ranks
 
 log = logging.getLogger("synth")
@@ -71,21 +72,28 @@ def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, fol
     return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers)
 
 
-def _is_finished(plan: Plan) -> bool:
+def _why_finished(plan: Plan) -> str | None:
+    """What to tell the user, if the run in the folder has ended."""
     path = plan.folder / RESUME_FILE
     if not path.exists():
-        return False
+        return None
     try:
         saved = torch.load(path, "cpu", weights_only=True)
     except Exception:  # A damaged archive can raise anything.
         raise SynthError(
             f"{path} is damaged. Go on from the best weights with --init {plan.folder} and another --out."
         ) from None
-    return saved["global_step"] >= plan.steps or saved["seconds"] >= 60 * (plan.config.max_minutes or math.inf)
+    if has_converged(saved["curves"], plan.config):
+        return "Its validation has stopped improving."
+    if saved["global_step"] >= plan.steps or saved["seconds"] >= 60 * (plan.config.max_minutes or math.inf):
+        return "Raise train.steps, train.epochs or --max-minutes to go on."
+    return None
 
 
 def _validation_interval(plan: Plan) -> int | timedelta:
     config = plan.config
+    if config.validate_every:
+        return min(config.validate_every, plan.steps)
     if config.max_minutes and not config.steps:
         return timedelta(minutes=float(np.clip(config.max_minutes / _VALIDATIONS, *_VALIDATION_MINUTES)))
     return min(math.ceil(plan.steps / _VALIDATIONS), _MOST_STEPS_UNSAVED)
@@ -154,8 +162,8 @@ def fit(
 ) -> None:
     """Train into a run's folder, on all the config's devices. `reopen` gives other processes the same data."""
     plan, ranks = _make_plan(config, data, mixed, folder), rank_count(config)
-    if _is_finished(plan):
-        log.info("%s is already trained. Raise train.steps, train.epochs or --max-minutes to go on.", folder)
+    if reason := _why_finished(plan):
+        log.info("%s is already trained. %s", folder, reason)
         return
     model.calibrate(plan.train.spread(_CALIBRATION_CLIPS))
     if ranks == 1 or launched_rank() is not None:
