@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader
 
 import synth
 from synth_motions.body_files import DEFAULT_OPEN_BODY
+from synth_training.bundled_models import BUNDLED_FOLDER
 
 from support import ROOT, SMALL, clip_files
 
@@ -185,6 +186,8 @@ def test_a_built_wheel_works_in_a_project_with_our_folders_names(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), installed, "zip")
     assert all(path.name.startswith("synth") for path in installed.iterdir())
+    for weights in BUNDLED_FOLDER.glob("*.pt"):
+        assert (installed / "synth_training" / "bundled" / weights.name).read_bytes() == weights.read_bytes()
     own = [path.split("/")[0] for path in wheel_packages() if "/" in path]
     for name in own:
         (project / name).mkdir(parents=True)

@@ -13,6 +13,9 @@ from scipy.spatial.transform import Rotation
 import synth
 from synth_core.joints import JOINT
 from synth_core.projection import project
+from synth_motions.landmarks import SKELETONS
+from synth_training.curves import read_curves
+from synth_training.keypoints.real_clips import plain_clip
 from synth_training.real import dhp19, mmhpsd
 
 from support import COMMAND, RunsCode, as_flags
@@ -124,3 +127,24 @@ def test_the_baseline_trains_on_dhp19_past_nan_labels(dhp19_folder, tmp_path, cl
     assert 0 < scores["mpjpe_mm"] < 5000 and "pckh_percent" not in scores
     status, said = cli("train", "eventhpe", "--data", dhp19_folder, "--out", tmp_path / "other")
     assert status == 2 and "betas" in said
+
+
+def test_real_frames_become_events_and_dhp19_s_markers_become_landmarks(exported, dhp19_folder):
+    framed = mmhpsd.open_split(exported[1], "train", {"events"}, None).read(0)
+    clip = plain_clip(framed)
+    assert (synth.binary_bins(clip.events, clip.t_us, (256, 256)) != (framed.event_frames > 0)).mean() < 1e-4
+
+    clip = plain_clip(dhp19.open_split(dhp19_folder, "test", (), None).read(0))
+    skeleton = SKELETONS["dhp19"]
+    wrist = np.hstack([clip.joints2d, clip.landmarks2d])[4, skeleton.indices[skeleton.names.index("right_wrist")]]
+    (event,) = clip.events[(clip.events["t"] >= clip.t_us[3]) & (clip.events["t"] < clip.t_us[4])]
+    np.testing.assert_allclose(wrist, [event["x"], event["y"]], atol=0.51)
+
+
+@pytest.mark.parametrize("layout", ["mmhpsd", "dhp19"])
+def test_event_pose_trains_on_real_layouts_with_no_smpl_file(exported, dhp19_folder, layout, tmp_path):
+    data = exported[1] if layout == "mmhpsd" else dhp19_folder
+    settings = {"train.steps": 1, "train.batch": 2, "train.validation_clips": 1, "model.windows": 4}
+    (row,) = read_curves(synth.train("event-pose", data, tmp_path, settings))
+    assert np.isfinite(list(row.values())).all() and row["train_shape"] == 0
+    assert (row["train_rotations"] > 0) == (layout == "mmhpsd")

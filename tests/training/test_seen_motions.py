@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 
 import pytest
@@ -6,6 +7,7 @@ import rigs
 
 import synth
 from synth.training_sources import GeneratedSources
+from synth_training.data import hold_out
 
 from support import ROOT, as_flags
 
@@ -82,3 +84,12 @@ def test_other_people_s_and_chained_motions_count_as_seen(tmp_path):
     split = GeneratedSources().dataset(tmp_path, "train", ["joints3d"], None)
     assert split.count == sum(clip.people > 0 for clip in clips) < 6
     assert {motion for ids in split.motions() for motion in ids} == played > {*clips.motions()} - {""}
+
+
+def test_a_validation_motion_lends_its_arms_to_no_training_clip():
+    trials = [f"01_{number:02d}" for number in range(1, 9)]
+    motions = [(trial,) for trial in trials] + list(itertools.permutations(trials, 2)) + [()]
+    train, validation = hold_out(motions.__getitem__, motions, 0.25)
+    trained, validated = ({motion for ids in clips for motion in ids} for clips in (train, validation))
+    assert not trained & validated and (len(trained), len(validated)) == (6, 2)
+    assert (len(train), len(validation)) == (6 + 6 * 5 + 1, 2 + 2)
