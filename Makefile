@@ -6,6 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/synth generate --n 8 --out demo-data
 	$(BIN)/synth preview demo-data
+	$(BIN)/synth predict event-pose demo-data/test/000/000000.h5 --out demo-prediction --overwrite
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
