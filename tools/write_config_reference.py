@@ -71,6 +71,7 @@ def reference() -> str:
     parts += [_table("## emulate", "input.", InputConfig(), note), _table("## train", "train.", TrainConfig())]
     for kind in map(recipe_of, model_names()):
         sizes = "\n".join(f"- `--size {size}` sets {_changes(values)}." for size, values in kind.sizes.items())
+        sizes += f"\n- `--init` sets {_changes(kind.fine_tuning)}." if kind.fine_tuning else ""
         parts.append(_table(f"### {kind.name}", "model.", kind.Config(), sizes))
     parts.append(_table("### your own network", "model.", recipe_of(CUSTOM).Config()))
     return "\n".join(parts)
