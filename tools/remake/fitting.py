@@ -22,7 +22,7 @@ from synth_training.recipe import Batch
 from tools.remake.optimiser import Optimiser
 from tools.remake.shards import Shards
 
-FINDER_BATCH, LIFT_BATCH = 64, 512
+FINDER_BATCH, LIFT_BATCH = 64, 256
 _FINDER_RATE, _LIFT_RATE = 8e-3, 4e-3
 _WARM_UP_STEPS, _FALLING_SHARE = 40, 0.7
 _STEPS_PER_SAVE = 200

@@ -39,7 +39,7 @@ def distort_mask(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.35:
         return image
     blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.1))
-    edge_level, steepness = rng.uniform(75, 150), rng.uniform(1.5, 3)
+    edge_level, steepness = rng.uniform(45, 150), rng.uniform(1.5, 3)
     return ((blurred - np.float32(edge_level)) * np.float32(steepness) + 128).clip(0, 255).astype(np.uint8)
 
 
