@@ -15,7 +15,7 @@ _SHORT: Keys = _EVENTS | {"clip.frames": 8}  # A moving camera soon overwrites a
 _STUDIO: Keys = _EVENTS | {
     "camera.path": "static", "camera.height_m": [0.9, 2.4], "camera.fov_deg": [35, 65], "camera.roll_deg": [-4, 4],
     "camera.fill": [0.9, 1.3], "camera.angle_deg": [-100, 100], "scene.props": [0, 3], "scene.plain_share": 0.85,
-    "scene.outdoor_share": 0.05, "scene.lux": [150, 3000], "motion.gestures": 0.6, "motion.mixed_arms": 0.5,
+    "scene.outdoor_share": 0.05, "scene.lux": [150, 3000], "motion.gestures": 0.75, "motion.mixed_arms": 0.5,
     "sensor.name": "davis346", "sensor.threshold_on": [0.12, 0.35], "sensor.threshold_off": None,
     "scene.moving_share": 0,
 }  # fmt: skip
@@ -30,7 +30,8 @@ _ROUGH: Keys = {"mask.ragged_px": [0.2, 1.2]}
 # Clips take turns among these.
 KINDS: dict[str, list[Keys]] = {
     "event-pose": [
-        *[_STUDIO] * 6,
+        *[_STUDIO] * 5,
+        _EVENTS | {"camera.path": "static", "camera.fill": [0.45, 0.8]},
         *[_STUDIO | {"body.clothes": "painted"}] * 3,
         *[_EVENTS | {"camera.path": "static"}] * 2,
         *[_SHORT | {"camera.path": _MOVING, "motion.gestures": 0.25}] * 6,

@@ -15,7 +15,8 @@ Example = dict[str, np.ndarray]
 Distortion = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # of a window's image
 
 # Shares of the windows: wide ones, as in a search, and ones anywhere, which may miss the person. The rest track them.
-_WIDE_SHARE, _ANYWHERE_SHARE = 0.14, 0.05
+_WIDE_SHARE, _ANYWHERE_SHARE = 0.12, 0.07
+_SMALLEST_SHARE = 0.15  # of the whole image's window
 _WIDEST = 3.0  # times the window that suits the person
 _ROLL_SIGMA_RAD = 0.09
 _FADED_SHARE = 0.25
@@ -47,7 +48,7 @@ def _random_window(frame: Frame, rng: np.random.Generator) -> Window:
     whole, kind = whole_image(*frame.image.shape), rng.random()
     if frame.presence == ABSENT or kind < _ANYWHERE_SHARE:
         centre_px = rng.uniform(0, frame.image.shape[::-1])
-        half_side_px = whole.half_side_px * rng.uniform(0.25, 1.1)
+        half_side_px = whole.half_side_px * _SMALLEST_SHARE ** rng.uniform(-0.05, 1)
     else:
         joints = frame.points2d[:JOINTS]
         suited = window_around(joints[~np.isnan(joints[:, 0])].clip(-whole.half_side_px, 3 * whole.half_side_px))
@@ -55,7 +56,8 @@ def _random_window(frame: Frame, rng: np.random.Generator) -> Window:
             scale = _WIDEST ** rng.uniform(-0.3, 1)
             shift = rng.uniform(-1, 1, 2) * np.maximum(scale - np.array([0.4, 0.8]), 0.3)
         else:
-            scale, shift = np.exp(rng.normal(0, 0.09)), rng.normal(0, 0.07, 2)
+            # A window that fitted too well would give away the person's size, which the tracker has to find.
+            scale, shift = np.exp(rng.normal(0.03, 0.15)), rng.normal(0, 0.11, 2)
         centre_px = [suited.x_px, suited.y_px] + shift * suited.half_side_px
         half_side_px = scale * suited.half_side_px
     return Window(centre_px[0], centre_px[1], half_side_px, rng.normal(0, _ROLL_SIGMA_RAD), rng.random() < 0.5)

@@ -14,6 +14,7 @@ TARGET_SIGMA = 1.4 / CELLS  # of a true heatmap, in window coordinates
 _FINE, _MIDDLE, _COARSE = 32, 64, 112  # channels at a quarter, an eighth and a sixteenth of the input's side
 _COARSE_BLOCKS = 5
 _LEAST_SPREAD = 0.01
+_MEDIAN_STEPS, _MEDIAN_SOFTNESS = 5, 0.05
 
 
 class Sighting(NamedTuple):
@@ -44,6 +45,23 @@ class _Residual(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.branch(features)
+
+
+@torch.no_grad()
+def at_medians(sighting: Sighting) -> Sighting:
+    """With each point at its heatmap's geometric median, which is nearest on average, and spreads about that.
+
+    The mean, which is simpler to train through, falls between the peaks where a limb may be in either of two places.
+    """
+    centres = cell_centres(sighting.points.device)
+    heatmaps, points = sighting.log_heatmaps.exp(), sighting.points
+    for _ in range(_MEDIAN_STEPS):  # Weiszfeld's iteration
+        along_x, along_y = (centres - points[..., None]).square().unbind(2)
+        weights = heatmaps * ((along_y + _MEDIAN_SOFTNESS**2)[..., None] + along_x[:, :, None]).rsqrt()
+        total = weights.sum((2, 3))
+        points = (torch.stack([weights.sum(2), weights.sum(3)], 2) * centres).sum(3) / total[..., None]
+    spreads = (total**-2 - _MEDIAN_SOFTNESS**2 - TARGET_SIGMA**2).clamp(min=_LEAST_SPREAD**2).sqrt()
+    return sighting._replace(points=points, spreads=spreads)
 
 
 class Finder(nn.Module):

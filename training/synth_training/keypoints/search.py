@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from synth_core.backend import to_numpy
-from synth_training.keypoints.finder import Finder
+from synth_training.keypoints.finder import Finder, at_medians
 from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 from synth_training.keypoints.windows import Window, whole_image, window_around
 
@@ -45,7 +45,7 @@ def _looks(finder: Finder, images: Sequence[np.ndarray], windows: Sequence[Windo
     if not windows:
         return []
     cut = torch.as_tensor(np.stack([window.cut(image) for image, window in zip(images, windows)]))
-    outputs = map(to_numpy, finder(cut.to(finder.coarse_places.device))[1:])
+    outputs = map(to_numpy, at_medians(finder(cut.to(finder.coarse_places.device)))[1:])
     looks = []
     for window, (points, spreads, depths_m, presence, swap) in zip(windows, zip(*outputs)):
         sides = OTHER_SIDE if window.is_mirrored else np.arange(len(points))

@@ -8,7 +8,7 @@ import numpy as np
 INPUT_PX = 96
 _FINE_PX = 2 * INPUT_PX
 _HALF_SIDE_PER_EXTENT = 0.67  # It leaves a margin around the points, for the flesh and for what moves.
-_SMALLEST_HALF_SIDE_PX = 16.0
+_SMALLEST_HALF_SIDE_PX = 22.0
 
 
 class Window(NamedTuple):
