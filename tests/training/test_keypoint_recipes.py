@@ -77,7 +77,11 @@ def test_fine_tuning_on_format_1_is_gentle_and_keeps_the_statistics(bundled):
     changed = {name for name, values in tuned.state_dict().items() if not torch.equal(values, before[name])}
     assert {name.partition(".")[0] for name in changed} == {"finder", "lift"}
     assert not any("running" in name for name in changed)
-    assert json.loads(Path("run/run.json").read_text())["train"]["learning_rate"] < 1e-3
+    # Adam's first step moves a weight by the learning rate.
+    finder_step, lift_step = (
+        (tuned.state_dict()[name] - before[name]).abs().max() for name in ("finder.to_depths.bias", "lift.head.weight")
+    )
+    assert finder_step < 1e-4 and lift_step / finder_step == pytest.approx(0.1, rel=0.1)
     # That dataset has the older body, whose betas start again from the mean.
     assert tuned.trained_body["name"] == "synth-open-body-1" and tuned.lift.head.bias[-10:].abs().max() < 1e-3
 

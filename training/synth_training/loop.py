@@ -105,7 +105,11 @@ class Loop(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """AdamW, over the weights that are not frozen."""
         config = self._plan.config
-        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        by_share = defaultdict(list)
+        for name, parameter in self.task.named_parameters():
+            if parameter.requires_grad:
+                by_share[self.task.rate_share(name)].append(parameter)
+        learned = [{"params": parameters, "rate_share": share} for share, parameters in by_share.items()]
         fused = True if self.device.type == "cpu" else None  # False would turn off `foreach` too.
         return torch.optim.AdamW(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
 
@@ -125,7 +129,7 @@ class Loop(lightning.LightningModule):
         else:
             factor = learning_rate_factor(config.schedule, progress)
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = config.learning_rate * factor
+            group["lr"] = config.learning_rate * factor * group.get("rate_share", 1)  # Older runs have none.
         self.trainer.should_stop |= progress >= 1 or self.global_step + 1 >= self._plan.steps
 
     def training_step(self, batch: Batch) -> torch.Tensor:

@@ -62,6 +62,10 @@ class Model(nn.Module):
             )
         self.body_model = body
 
+    def rate_share(self, parameter_name: str) -> float:
+        """The share of the learning rate at which one of its parameters learns."""
+        return 1.0
+
     def forget_shapes(self) -> None:
         """Drop what it knows of one body model's betas, before it is fine-tuned on another."""
 

@@ -73,7 +73,7 @@ def _labelled(clip: Clip, frame: int, image: np.ndarray, factor: int = 1) -> Fra
 
 def mask_frames(clip: Clip, count: int, rng: np.random.Generator) -> list[Frame]:
     """So many of a clip's masks."""
-    chosen = np.resize(rng.permutation(len(clip.t_us)), count)
+    chosen = np.resize(rng.permutation(len(clip.t_us)), count).tolist()
     return [_labelled(clip, frame, 255 * clip.silhouette[frame]) for frame in chosen]
 
 
@@ -103,7 +103,8 @@ def surface_frames(clip: Clip, count: int, rng: np.random.Generator, varies: boo
     cleaner = EventCleaner((clip.height, clip.width))
     events, size = cleaner(clip.events), cleaner.size
     surface, event_counts = ErosSurface(size), np.zeros(size)
-    cuts, intervals = np.searchsorted(events["t"], clip.t_us), len(clip.t_us) - 1
+    t_us: np.ndarray = clip.t_us
+    cuts, intervals = np.searchsorted(events["t"], t_us), len(t_us) - 1
     is_busy = len(events) > _BUSY_EVENTS_PER_PIXEL * size[0] * size[1]
     turns = (2 if is_busy else 3) if varies else 1
     if varies:

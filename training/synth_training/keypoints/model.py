@@ -32,6 +32,7 @@ class KeypointConfig(Settings):
     """The `model` section of a run of `event-pose` or `silhouette-pose`."""
 
     windows: int = Field(8, ge=1, le=1024, description="taken from each clip of a batch")
+    lift_rate_share: float = Field(1.0, ge=0, le=1, description="of the learning rate, for the lift from 2D to SMPL")
     keep_statistics: bool = Field(False, description="leave the batch norms' means and variances as they are")
 
 
@@ -63,6 +64,10 @@ class KeypointModel(Model):
             )
         super().use_body(body)
         self.body, self._knows_shapes = BodyLayer(body).to(self.device), knows_shapes
+
+    def rate_share(self, parameter_name: str) -> float:
+        """The lift depends little on the sensor, and would soon overfit the poses of a few clips."""
+        return self.config.lift_rate_share if parameter_name.startswith("lift.") else 1.0
 
     @torch.no_grad()
     def forget_shapes(self) -> None:
@@ -105,7 +110,8 @@ class KeypointModel(Model):
         """What it looks at, at each label time of a clip of NumPy arrays, and the `factor` of those images."""
         if self.main_input == "silhouette":
             return (255 * mask for mask in clip.silhouette), 1
-        surfaces, cuts = Surfaces((clip.height, clip.width)), np.searchsorted(clip.events["t"], clip.t_us).tolist()
+        surfaces = Surfaces((clip.height, clip.width))
+        cuts: Any = np.searchsorted(clip.events["t"], clip.t_us)
         blocks = (clip.events[first:end] for first, end in zip([0, *cuts], cuts))
         return (surfaces(events, t_us)[0] for events, t_us in zip(blocks, clip.t_us[:, None])), surfaces.factor
 

@@ -1,6 +1,6 @@
 """The clips of MMHPSD and DHP19, with their binned frames turned back into events."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -55,4 +55,4 @@ def plain_clip(clip: Clip) -> Clip:
     own = {field.name: clip[field.name] for field in fields(Clip)}
     if clip.event_counts is not None:
         return Clip(**own | _from_dhp19(clip))
-    return Clip(**own | {"events": _events((clip.event_frames > 0).astype(np.uint8), clip.t_us)})
+    return replace(Clip(**own), events=_events((clip.event_frames > 0).astype(np.uint8), clip.t_us))

@@ -68,7 +68,10 @@ def keypoint_recipe(name: str, main_input: MainInput, preset: str) -> Recipe:
             "small": {"train": {"batch": 8, "learning_rate": 3e-3, "weight_decay": 0.05, "validation_clips": 48}},
             "paper": {"train": {"epochs": 100, "batch": 32, "learning_rate": 3e-3, "weight_decay": 0.05}},
         },
-        fine_tuning={"train": {"learning_rate": 5e-4, "weight_decay": 0.0}, "model": {"keep_statistics": True}},
+        fine_tuning={
+            "train": {"learning_rate": 1e-4, "weight_decay": 0.0},
+            "model": {"lift_rate_share": 0.1, "keep_statistics": True},
+        },
         build=lambda config, may_download: KeypointModel(config, main_input),
         fields=lambda config: fields,
         example=functools.partial(example, main_input),

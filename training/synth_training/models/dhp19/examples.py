@@ -63,5 +63,5 @@ def example(config: Any, clip: Clip, randomness: Randomness | None) -> Batch:
         example = inputs.mirrored_images(example, view.side_px)
         joints = joints[:, MIRRORED] * joints.new_tensor([-1, 1, 1])
     joints2d = project(joints[1:], example["K"].to(joints.device))
-    shown = torch.from_numpy(shown & in_view(joints2d, joints[1:], view.side_px, view.side_px))
-    return example | {"start": joints[0], "joints": joints[1:], "joints2d": joints2d, "in_view": shown}
+    example["in_view"] = torch.from_numpy(shown & in_view(joints2d, joints[1:], view.side_px, view.side_px))
+    return example | {"start": joints[0], "joints": joints[1:], "joints2d": joints2d}
