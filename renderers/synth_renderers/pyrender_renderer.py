@@ -25,6 +25,8 @@ def import_pyrender() -> Any:
     """The pyrender module, once it is known to work with no screen."""
     os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     os.environ.setdefault("EGL_PLATFORM", "surfaceless")
+    import torch._dynamo  # noqa: F401 (It loads Triton, whose LLVM crashes the process if Mesa's came first.)
+
     try:
         import pyrender
         from OpenGL.arrays.ctypesparameters import CtypesParameterHandler
