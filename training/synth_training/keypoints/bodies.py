@@ -67,7 +67,7 @@ def _steady_points(looks: list[Look], t_s: np.ndarray) -> _Points:
     depth_spreads_m = np.hypot(_DEPTH_SPREAD_M, spreads_m[:, :JOINTS])
     return _Points(
         pixels=(middles_m + about_middle_m) / m_per_px,
-        spreads_px=spreads_px,
+        spreads_px=ndimage.median_filter(spreads_px, (3, 1), mode="mirror"),  # as a path is steadier than its points
         depths_m=smoothed(depths_m[..., None], depth_spreads_m, t_s)[..., 0],
         confidences=1 - np.exp(-((_CLOSE_M / spreads_m) ** 2)),
     )

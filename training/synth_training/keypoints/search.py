@@ -15,6 +15,8 @@ from synth_training.keypoints.windows import Window, whole_image, window_around
 _MOST_MOVES = 3
 _NEAR_ENOUGH = 0.1  # of a window's half side: a smaller move is not worth another look
 _WORTH_A_LOOK_LOGIT = -1.5  # A search's wide window gives weak odds, even where someone is.
+# A still person's surface can be all but blank, so the finder has learned to guess at one. That is no sighting.
+_DIMMEST_LEVEL, _FEWEST_LIT_PIXELS, _BLANK_LOGIT = 30, 40, -6.0
 _TILE_HALF_SIDE = 0.3  # of the image's shorter side
 
 
@@ -47,9 +49,11 @@ def _looks(finder: Finder, images: Sequence[np.ndarray], windows: Sequence[Windo
     cut = torch.as_tensor(np.stack([window.cut(image) for image, window in zip(images, windows)]))
     outputs = map(to_numpy, at_medians(finder(cut.to(finder.coarse_places.device)))[1:])
     looks = []
-    for window, (points, spreads, depths_m, presence, swap) in zip(windows, zip(*outputs)):
+    are_lit = (cut > _DIMMEST_LEVEL).sum((1, 2)) >= _FEWEST_LIT_PIXELS
+    for window, is_lit, (points, spreads, depths_m, presence, swap) in zip(windows, are_lit, zip(*outputs)):
         sides = OTHER_SIDE if window.is_mirrored else np.arange(len(points))
         spreads_px = spreads[sides] * window.half_side_px
+        presence = presence if is_lit else _BLANK_LOGIT
         looks.append(Look(window.to_image(points[sides]), spreads_px, depths_m[sides[:JOINTS]], presence, swap))
     return looks
 

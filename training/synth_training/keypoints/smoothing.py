@@ -6,7 +6,7 @@ from scipy.linalg import solveh_banded
 from synth_training.keypoints.points import OTHER_SIDE
 
 # How a point usually moves, in metres and seconds. Far larger jumps are taken as real, and are not smoothed away.
-_USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 12.0
+_USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 20.0
 _ROUNDS = 4
 _COST_PER_M, _MOST_COST = 40.0, 8.0  # of a jump between two frames, in log odds
 _MEMORY_S = 0.3  # After so long, a jump costs half as much.
