@@ -12,7 +12,7 @@ import typer
 from PIL import Image
 
 import synth
-from benchmarks.real_people import real, stages, tables
+from benchmarks.real_people import bundled, real, stages, tables
 from benchmarks.real_people.examples import Part, stacked
 from benchmarks.real_people.sheet import draw_part
 
@@ -42,6 +42,20 @@ def _config_keys(motions: str, settings: list[str] | None) -> dict[str, Any]:
 
 def _parts(only: Part | None) -> list[Part]:
     return [only] if only else ["events", "silhouettes"]
+
+
+@app.command()
+def score(real_folder: RealFolder, event_model: str = "event-pose", silhouette_model: str = "silhouette-pose") -> None:
+    """Score the bundled models, or runs of them, on whole real images."""
+    model = synth.load(event_model)
+    for rate_hz in (2, 10):  # their true rate, and that which `predict` assumes
+        recordings = bundled.on_dhp19(model, real_folder, 1_000_000 // rate_hz)
+        errors_px = {name: np.linalg.norm(true - own, axis=2).mean() for name, (_, true, own, _) in recordings.items()}
+        found = np.concatenate([track.found for *_, track in recordings.values()]).mean()
+        each = ", ".join(f"{name} {error_px:.1f}" for name, error_px in errors_px.items())
+        print(f"DHP19 at {rate_hz} Hz: {np.mean([*errors_px.values()]):.2f} px ({each}), {found:.0%} found")
+    angles_deg, tracks = bundled.on_utd(synth.load(silhouette_model), real_folder)
+    print(f"UTD-MHAD: {angles_deg.mean():.1f} degrees, {np.mean([track.found for track in tracks]):.0%} found")
 
 
 @app.command()
