@@ -19,7 +19,7 @@ _WIDE_SHARE, _ANYWHERE_SHARE = 0.12, 0.07
 _SMALLEST_SHARE = 0.15  # of the whole image's window
 _WIDEST = 3.0  # times the window that suits the person
 _ROLL_SIGMA_RAD = 0.09
-_FADED_SHARE = 0.25
+_FADED_SHARE, _ROUGH_FEET_SHARE = 0.25, 0.5
 _ROWS, _COLUMNS = np.mgrid[-1 : 1 : INPUT_PX * 1j, -1 : 1 : INPUT_PX * 1j].astype(np.float32)  # type: ignore[misc]
 
 
@@ -35,9 +35,25 @@ def distort_surface(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return levels.clip(0, 255).astype(np.uint8)
 
 
+def _with_rough_feet(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Segmenters lose the feet in the floor, or add their shadow. So feet must not be what tells front from back."""
+    rows = np.flatnonzero(mask.max(1) > 127)
+    if len(rows) == 0:
+        return mask
+    feet_rows = max(1, round(len(rows) * rng.uniform(0.03, 0.09)))
+    top = rows[-1] + 1 - feet_rows
+    columns = cv2.dilate(mask[top : top + feet_rows].max(0, keepdims=True), np.ones((1, 1 + 2 * rng.integers(3))))
+    rough = mask.copy()
+    rough[top:] = 0
+    rough[top : top + round(feet_rows * rng.uniform(0.2, 1.3))] = columns
+    return rough
+
+
 def distort_mask(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Round, swell or thin the outline, as segmenters do. Narrow gaps close."""
-    if rng.random() < 0.35:
+    if rng.random() < _ROUGH_FEET_SHARE:
+        image = _with_rough_feet(image, rng)
+    if rng.random() < 0.25:
         return image
     blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.1))
     edge_level, steepness = rng.uniform(45, 150), rng.uniform(1.5, 3)

@@ -3,11 +3,15 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
+from synth_core.joints import JOINT
 from synth_training.keypoints.points import OTHER_SIDE
 
 # How a point usually moves, in metres and seconds. Far larger jumps are taken as real, and are not smoothed away.
 _USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 20.0
 _ROUNDS = 4
+# Real outlines tell front from back less well than ours do, and most people who are filmed face the camera.
+_FACING_LOGIT = 1.2
+_LEFT_TORSO, _TORSO_WIDTH_M = [JOINT["left_shoulder"], JOINT["left_hip"]], 0.2
 _COST_PER_M, _MOST_COST = 40.0, 8.0  # of a jump between two frames, in log odds
 _MEMORY_S = 0.3  # After so long, a jump costs half as much.
 _EVIDENCE_S = 0.2  # Frames that are closer make the same mistakes, and count as one.
@@ -19,6 +23,8 @@ def true_readings(points_m: np.ndarray, swap_logits: np.ndarray, t_s: np.ndarray
     `points_m` (N, POINTS, 2) are about the pelvis. This is Viterbi's algorithm, with two states.
     """
     steps_s = np.diff(t_s)
+    left_on_right_m = (points_m[:, _LEFT_TORSO, 0] - points_m[:, OTHER_SIDE[_LEFT_TORSO], 0]).mean(1)
+    swap_logits = swap_logits - _FACING_LOGIT * (left_on_right_m / _TORSO_WIDTH_M).clip(-1, 1)
     evidence = swap_logits * np.minimum(np.append(_EVIDENCE_S, steps_s) / _EVIDENCE_S, 1)
     same_m, swapped_m = (
         np.linalg.norm(later - points_m[:-1], axis=2).mean(1) for later in (points_m[1:], points_m[1:, OTHER_SIDE])
