@@ -14,7 +14,7 @@ from synth_core.projection import Lens
 from synth_training.keypoints.lift import Lift, SeenJoints
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.search import Look
-from synth_training.keypoints.smoothing import smoothed, true_readings
+from synth_training.keypoints.smoothing import smoothed, true_readings, walking_evidence
 from synth_training.keypoints.views import view_towards
 from synth_training.layers.body import BodyLayer, Pose
 from synth_training.pose_track import PoseTrack
@@ -24,6 +24,7 @@ _LONGEST_GAP_S, _SHORTEST_VISIT_S = 0.35, 0.15
 _DEPTH_SPREAD_M, _DISTANCE_SPREAD_M = 0.06, 0.2
 _CLOSE_M = 0.1  # A point's confidence is the chance that it is off by less.
 _LEAST_ODDS = 0.01
+_STILL_SHARE = 0.7  # of a visit's frames
 _NEAREST_M, _FARTHEST_M = 0.1, 200.0
 
 
@@ -50,13 +51,17 @@ def steady_presence(presence_logits: np.ndarray, t_s: np.ndarray) -> np.ndarray:
 
 def _steady_points(looks: list[Look], t_s: np.ndarray) -> _Points:
     """One visit's points, in the true reading and smoothed."""
-    pixels, _, _, presence_logits, swap_logits = map(np.array, zip(*looks))
-    odds = expit(presence_logits).clip(_LEAST_ODDS)
+    pixels, _, _, presence_logits, swap_logits, is_camera_still = map(np.array, zip(*looks))
+    odds = expit(presence_logits.astype(float))
+    odds = (odds / odds.max()).clip(_LEAST_ODDS)
     sizes_px = np.sqrt(pixels[:, :JOINTS].var(1).sum(1))
     m_per_px = _BODY_SIZE_M / max(np.average(sizes_px, weights=odds), 1)
-    is_swapped = true_readings((pixels - pixels[:, :1]) * m_per_px, swap_logits * odds, t_s)
+    about_pelvis_m = (pixels - pixels[:, :1]) * m_per_px
+    if is_camera_still.mean() > _STILL_SHARE:
+        swap_logits = swap_logits + walking_evidence(about_pelvis_m, odds, t_s)
+    is_swapped = true_readings(about_pelvis_m, swap_logits * odds, t_s)
     looks = [look.in_other_reading() if swapped else look for look, swapped in zip(looks, is_swapped)]
-    pixels, spreads_px, depths_m, _, _ = map(np.array, zip(*looks))
+    pixels, spreads_px, depths_m, *_ = map(np.array, zip(*looks))
     spreads_m = spreads_px * m_per_px / odds[:, None]
 
     # The camera may shake the whole body, so its middle is smoothed apart from the points about that, and less.

@@ -14,9 +14,12 @@ from synth_training.keypoints.windows import Window, whole_image, window_around
 
 _MOST_MOVES = 3
 _NEAR_ENOUGH = 0.1  # of a window's half side: a smaller move is not worth another look
-_WORTH_A_LOOK_LOGIT = -1.5  # A search's wide window gives weak odds, even where someone is.
+# The finder learned on windows of which most hold a person, and a search moves to whatever looks most like one.
+# On generated clips, 98% of empty scenes stay under these log odds, and 98% of people are over them.
+_SEARCH_LOGIT = 5.5
+_WORTH_A_LOOK_LOGIT = -5.5  # A search's wide window gives weak odds, even where someone is.
 # A still person's surface can be all but blank, so the finder has learned to guess at one. That is no sighting.
-_DIMMEST_LEVEL, _FEWEST_LIT_PIXELS, _BLANK_LOGIT = 30, 40, -6.0
+_DIMMEST_LEVEL, _FEWEST_LIT_PIXELS, _BLANK_LOGIT = 30, 40, -12.0
 _TILE_HALF_SIDE = 0.3  # of the image's shorter side
 
 
@@ -28,12 +31,15 @@ class Look(NamedTuple):
     depths_m: np.ndarray  # (JOINTS,)
     presence_logit: float
     swap_logit: float
+    is_camera_still: bool = True
 
     def in_other_reading(self) -> "Look":
         """With left and right swapped, and near and far."""
-        depths_m = -self.depths_m[OTHER_SIDE[:JOINTS]]
-        return Look(
-            self.points[OTHER_SIDE], self.spreads_px[OTHER_SIDE], depths_m, self.presence_logit, -self.swap_logit
+        return self._replace(
+            points=self.points[OTHER_SIDE],
+            spreads_px=self.spreads_px[OTHER_SIDE],
+            depths_m=-self.depths_m[OTHER_SIDE[:JOINTS]],
+            swap_logit=-self.swap_logit,
         )
 
     @property
@@ -53,7 +59,7 @@ def _looks(finder: Finder, images: Sequence[np.ndarray], windows: Sequence[Windo
     for window, is_lit, (points, spreads, depths_m, presence, swap) in zip(windows, are_lit, zip(*outputs)):
         sides = OTHER_SIDE if window.is_mirrored else np.arange(len(points))
         spreads_px = spreads[sides] * window.half_side_px
-        presence = presence if is_lit else _BLANK_LOGIT
+        presence = presence - _SEARCH_LOGIT if is_lit else _BLANK_LOGIT
         looks.append(Look(window.to_image(points[sides]), spreads_px, depths_m[sides[:JOINTS]], presence, swap))
     return looks
 

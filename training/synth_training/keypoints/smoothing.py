@@ -4,11 +4,12 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from synth_core.joints import JOINT
-from synth_training.keypoints.points import OTHER_SIDE
+from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 
 # How a point usually moves, in metres and seconds. Far larger jumps are taken as real, and are not smoothed away.
 _USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 20.0
 _ROUNDS = 4
+_WALK_S, _WALKING_GROWTH_PER_S, _WALKING_LOGIT = 1.0, 0.2, 6.0
 # Real outlines tell front from back less well than ours do, and most people who are filmed face the camera.
 _FACING_LOGIT = 1.2
 _LEFT_TORSO, _TORSO_WIDTH_M = [JOINT["left_shoulder"], JOINT["left_hip"]], 0.2
@@ -17,14 +18,35 @@ _MEMORY_S = 0.3  # After so long, a jump costs half as much.
 _EVIDENCE_S = 0.2  # Frames that are closer make the same mistakes, and count as one.
 
 
+def _facing(points_m: np.ndarray) -> np.ndarray:
+    """(N,): from 1, for someone whom the points show from the front, to -1 for from behind."""
+    left_on_right_m = (points_m[:, _LEFT_TORSO, 0] - points_m[:, OTHER_SIDE[_LEFT_TORSO], 0]).mean(1)
+    return (left_on_right_m / _TORSO_WIDTH_M).clip(-1, 1)
+
+
+def walking_evidence(points_m: np.ndarray, odds: np.ndarray, t_s: np.ndarray) -> np.ndarray:
+    """(N,): log odds for the other reading, before a still camera. People walk forwards, so one who grows faces it.
+
+    `odds` (N,) tell how far to trust each frame.
+    """
+    sizes_m = np.sqrt(points_m[:, :JOINTS].var(1).sum(1)).clip(1e-6)
+    log_sizes, growth_per_s = np.log(sizes_m), np.zeros(len(t_s))
+    firsts, ends = np.searchsorted(t_s, t_s - _WALK_S), np.searchsorted(t_s, t_s + _WALK_S)
+    for frame, near in enumerate(map(slice, firsts, ends)):
+        if near.stop - near.start > 4:
+            (t_variance, both), (_, size_variance) = np.cov(t_s[near], log_sizes[near], aweights=odds[near], ddof=0)
+            steadiness = both**2 / (t_variance * size_variance + 1e-18)  # Someone who crouches and rises has little.
+            growth_per_s[frame] = both / t_variance * steadiness**2
+    return -_WALKING_LOGIT * _facing(points_m) * np.tanh(growth_per_s / _WALKING_GROWTH_PER_S)
+
+
 def true_readings(points_m: np.ndarray, swap_logits: np.ndarray, t_s: np.ndarray) -> np.ndarray:
     """(N,): whether each frame is in the other reading, by its own odds and by following on from its neighbours.
 
     `points_m` (N, POINTS, 2) are about the pelvis. This is Viterbi's algorithm, with two states.
     """
     steps_s = np.diff(t_s)
-    left_on_right_m = (points_m[:, _LEFT_TORSO, 0] - points_m[:, OTHER_SIDE[_LEFT_TORSO], 0]).mean(1)
-    swap_logits = swap_logits - _FACING_LOGIT * (left_on_right_m / _TORSO_WIDTH_M).clip(-1, 1)
+    swap_logits = swap_logits - _FACING_LOGIT * _facing(points_m)
     evidence = swap_logits * np.minimum(np.append(_EVIDENCE_S, steps_s) / _EVIDENCE_S, 1)
     same_m, swapped_m = (
         np.linalg.norm(later - points_m[:-1], axis=2).mean(1) for later in (points_m[1:], points_m[1:, OTHER_SIDE])

@@ -13,6 +13,12 @@ _SURE_LOGIT = 2.0
 _HELD_LOGIT = 0.5
 
 
+def _area(look: Look) -> tuple[slice, ...]:
+    """The rows and columns of a look's window."""
+    x_px, y_px, half_side_px, *_ = look.window
+    return tuple(slice(max(0, int(mid - half_side_px)), max(0, int(mid + half_side_px))) for mid in (y_px, x_px))
+
+
 class Tracker:
     """Takes images a block at a time, and keeps only what it sees in them."""
 
@@ -21,7 +27,7 @@ class Tracker:
         self.looks: list[Look] = []
         self._finder, self._holds_still = finder, holds_still
         self._waiting: list[np.ndarray] = []
-        self._last_image = np.empty((0, 0), np.uint8)
+        self._last_image = np.zeros((1, 1), np.uint8)
         self._held: Look | None = None  # the last sure look at someone who was all in view
 
     def add(self, images: np.ndarray) -> None:
@@ -40,20 +46,23 @@ class Tracker:
         images, self._waiting = self._waiting[:_IMAGES_AT_ONCE], self._waiting[_IMAGES_AT_ONCE:]
         recent = [look for look in self.looks[-_IMAGES_AT_ONCE:] if look.presence_logit > 0]
         for image, look in zip(images, find_person(self._finder, images, recent[-1].window if recent else None)):
-            self.looks.append(self._with_hold(image, look) if self._holds_still else look)
+            self.looks.append(self._with_motion(image, look) if self._holds_still else look)
             self._last_image = image
 
-    def _with_hold(self, image: np.ndarray, look: Look) -> Look:
-        """Noise slowly wears a still person off a surface. As long as nothing moves there, they have not left."""
-        if self._held is not None and look.presence_logit < _SURE_LOGIT and self._is_quiet(image, self._held):
-            return self._held._replace(presence_logit=max(look.presence_logit, _HELD_LOGIT))
+    def _with_motion(self, surface: np.ndarray, look: Look) -> Look:
+        """Use what a surface's fresh edges tell: whether the camera moves, and whether anything does where they were.
+
+        Noise slowly wears a still person off a surface. As long as nothing moves there, they have not left.
+        """
+        is_fresh = surface.astype(np.int16) - self._last_image > _FRESH_EDGE_LEVELS
+        held = self._held
+        if held is not None and look.presence_logit < _SURE_LOGIT and is_fresh[_area(held)].mean() < _QUIET_SHARE:
+            return held._replace(presence_logit=max(look.presence_logit, _HELD_LOGIT))
+        around = is_fresh[_area(look)]
+        look = look._replace(
+            is_camera_still=is_fresh.sum() - around.sum() <= _QUIET_SHARE * (surface.size - around.size)
+        )
         joints = look.points[:JOINTS]
-        is_in_view = ((joints >= 0) & (joints < image.shape[::-1])).all(1).mean() > 0.6
+        is_in_view = ((joints >= 0) & (joints < surface.shape[::-1])).all(1).mean() > 0.6
         self._held = look if look.presence_logit > _SURE_LOGIT and is_in_view else None
         return look
-
-    def _is_quiet(self, image: np.ndarray, look: Look) -> bool:
-        x_px, y_px, half_side_px, *_ = look.window
-        rows, columns = (slice(max(0, int(mid - half_side_px)), int(mid + half_side_px)) for mid in (y_px, x_px))
-        rises = image[rows, columns].astype(np.int16) - self._last_image[rows, columns]
-        return bool((rises > _FRESH_EDGE_LEVELS).mean() < _QUIET_SHARE)
