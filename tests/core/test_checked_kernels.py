@@ -70,6 +70,7 @@ def generate_small_clips(folder):
     for seed, (width, height) in enumerate(SIZES):
         for number, scene in enumerate(SCENES):
             config = common | scene | {"seed": 10 * seed + number, "clip.width": width, "clip.height": height}
+            config["render.tolerance"] = 0.02 * ((seed + number) % 2)
             clips = synth.open(synth.generate(config, folder / f"{seed}-{number}"))
             assert clips[0].depth.shape == clips[0].parts.shape == (3, height, width)
 

@@ -132,7 +132,7 @@ def depth_scale(shot: Shot, frame: int) -> DepthScale:
 def sample_key(scale: DepthScale, triangle: Triangle, face: int, dx: Float, dy: Float) -> Int:
     """A face's claim on a sample: zero for a miss, and of all claims the largest is the nearest face's."""
     inside, w, _ = hit_triangle(triangle, dx, dy)
-    depth = min(max((float_to_bits(w) - scale.farthest_bits) >> scale.shift, 1), scale.last_step)
+    depth = min(max((float_to_bits(abs(w)) - scale.farthest_bits) >> scale.shift, 1), scale.last_step)
     return select(inside, (depth << scale.face_bits) | face, 0)
 
 
