@@ -64,6 +64,7 @@ def _build(given: Any) -> Any:
     for index, (corners, glows) in enumerate(zip(given["quads"], given["quad_glows"])):
         quad = _mesh(corners, given["quad_faces"], given["quad_uv"], _material(given[f"albedo{index}"], ambient, glows))
         quad.visible_shadow = not glows  # The sun is beyond the sky.
+        quad.visible_diffuse = not glows  # The ambient light already stands for the sky's.
     for *place, strength in given["lamps"].tolist():
         lamp = _place(bpy.data.lights.new("lamp", "POINT"))
         lamp.location, lamp.data.energy, lamp.data.shadow_soft_size = place, strength * _WATTS_PER_STRENGTH, 0

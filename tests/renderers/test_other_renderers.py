@@ -77,6 +77,7 @@ def test_the_sky_a_screen_and_a_mesh_look_like_the_native_ones(renderer):
     own, native = radiance_of(scene, [0.0], renderer), radiance_of(scene, [0.0])
     assert np.corrcoef(own.ravel(), native.ravel())[0, 1] > 0.95
     assert np.median(np.abs(own / native - 1)[0, :40]) < 0.1
+    assert own[0, 48:].mean() == pytest.approx(native[0, 48:].mean(), rel=0.25)
 
 
 def test_a_still_scene_gives_no_events(renderer):
