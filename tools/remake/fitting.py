@@ -15,6 +15,7 @@ from synth_core.joints import PARENTS
 from synth_motions.skinning import chain_rotations, place_joints
 from synth_training.checkpoints import save_tensors
 from synth_training.keypoints.examples import Distortion, make_example
+from synth_training.keypoints.finder import at_medians
 from synth_training.keypoints.lift import SeenJoints, size_of
 from synth_training.keypoints.losses import finder_losses, lift_losses, seen_joints
 from synth_training.keypoints.model import KeypointModel
@@ -27,7 +28,7 @@ _FINDER_RATE, _LIFT_RATE = 8e-3, 4e-3
 _WARM_UP_STEPS, _FALLING_SHARE = 40, 0.7
 _STEPS_PER_SAVE = 200
 _LIFT_SIGHTINGS = 40_000
-_JOINT_JITTER_RAD, _TILT_RAD = 0.25, 0.15
+_JOINT_JITTER_RAD, _TILT_RAD = 0.2, 0.08
 
 
 def _fit(network: nn.Module, next_losses: Callable[[], Batch], steps: int, peak_rate: float, path: Path) -> None:
@@ -77,7 +78,7 @@ def _sightings(model: KeypointModel, batches: Iterator[Batch], count: int) -> Ba
     """Bodies, with the fields of what the finder sees of each."""
     parts = []
     for batch in itertools.islice(batches, -(-count // FINDER_BATCH)):
-        seen = seen_joints(model.finder(batch.pop("image")), batch)._asdict()
+        seen = seen_joints(at_medians(model.finder(batch.pop("image"))), batch)._asdict()
         parts.append({name: values[batch["has_pose"] > 0] for name, values in (batch | seen).items()})
     return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
 

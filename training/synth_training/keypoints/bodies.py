@@ -14,7 +14,7 @@ from synth_core.projection import Lens
 from synth_training.keypoints.lift import Lift, SeenJoints
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.search import Look
-from synth_training.keypoints.smoothing import smoothed, true_readings, walking_evidence
+from synth_training.keypoints.smoothing import facing_evidence, smoothed, true_readings, walking_evidence
 from synth_training.keypoints.views import view_towards
 from synth_training.layers.body import BodyLayer, Pose
 from synth_training.pose_track import PoseTrack
@@ -57,6 +57,7 @@ def _steady_points(looks: list[Look], t_s: np.ndarray) -> _Points:
     sizes_px = np.sqrt(pixels[:, :JOINTS].var(1).sum(1))
     m_per_px = _BODY_SIZE_M / max(np.average(sizes_px, weights=odds), 1)
     about_pelvis_m = (pixels - pixels[:, :1]) * m_per_px
+    swap_logits = swap_logits + facing_evidence(about_pelvis_m)
     if is_camera_still.mean() > _STILL_SHARE:
         swap_logits = swap_logits + walking_evidence(about_pelvis_m, odds, t_s)
     is_swapped = true_readings(about_pelvis_m, swap_logits * odds, t_s)

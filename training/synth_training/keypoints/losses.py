@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from synth_core.joints import MIRRORED
 from synth_motions.skinning import place_joints
-from synth_training.keypoints.finder import CELLS, TARGET_SIGMA, Sighting, at_medians, cell_centres
+from synth_training.keypoints.finder import CELLS, TARGET_SIGMA, Sighting, cell_centres
 from synth_training.keypoints.lift import SeenJoints, size_of
 from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 from synth_training.layers.body import BodyLayer
@@ -71,7 +71,6 @@ def _filled(points: Tensor) -> Tensor:
 @torch.no_grad()
 def seen_joints(sighting: Sighting, batch: Batch) -> SeenJoints:
     """What the lift would get from these sightings, in their true reading: the true view, with the finder's errors."""
-    sighting = at_medians(sighting)
     is_swapped = is_other_reading(sighting.points, batch["points"])
     points, spreads = (_in_reading(values[:, :JOINTS], is_swapped, MIRRORED) for values in sighting[1:3])
     depths_m = _in_reading(sighting.depths_m, is_swapped, MIRRORED) * (1 - 2 * is_swapped[:, None])

@@ -11,6 +11,7 @@ from synth_core.draws import stable_hash
 from synth_training.data import collate, on_device
 from synth_training.keypoints import scores
 from synth_training.keypoints.examples import distort_mask, distort_surface, make_example
+from synth_training.keypoints.finder import at_medians
 from synth_training.keypoints.frames import LABEL_FIELDS, LANDMARK_FIELDS, mask_frames, surface_frames
 from synth_training.keypoints.losses import finder_losses, lift_losses, seen_joints
 from synth_training.keypoints.model import KeypointConfig, KeypointModel
@@ -54,7 +55,7 @@ def losses(model: KeypointModel, batch: Batch) -> Batch:
     is_own_body = batch["body_number"] == _body_number(model.trained_body.get("sha256"))
     batch["betas"] = batch["betas"].where(is_own_body[:, None], torch.nan)  # Another body's mean nothing here.
     sighting = model.finder(batch["image"])
-    rotations, betas = model.lift(seen_joints(sighting, batch))
+    rotations, betas = model.lift(seen_joints(at_medians(sighting), batch))
     return finder_losses(sighting, batch) | lift_losses(model.body, rotations, betas, batch)
 
 

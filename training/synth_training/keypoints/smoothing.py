@@ -10,8 +10,7 @@ from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 _USUAL_SPEED, _USUAL_ACCELERATION = 1.0, 20.0
 _ROUNDS = 4
 _WALK_S, _WALKING_GROWTH_PER_S, _WALKING_LOGIT = 1.0, 0.2, 6.0
-# Real outlines tell front from back less well than ours do, and most people who are filmed face the camera.
-_FACING_LOGIT = 1.2
+_FACING_LOGIT = 1.2  # Real outlines tell front from back less well than ours do.
 _LEFT_TORSO, _TORSO_WIDTH_M = [JOINT["left_shoulder"], JOINT["left_hip"]], 0.2
 _COST_PER_M, _MOST_COST = 40.0, 8.0  # of a jump between two frames, in log odds
 _MEMORY_S = 0.3  # After so long, a jump costs half as much.
@@ -22,6 +21,11 @@ def _facing(points_m: np.ndarray) -> np.ndarray:
     """(N,): from 1, for someone whom the points show from the front, to -1 for from behind."""
     left_on_right_m = (points_m[:, _LEFT_TORSO, 0] - points_m[:, OTHER_SIDE[_LEFT_TORSO], 0]).mean(1)
     return (left_on_right_m / _TORSO_WIDTH_M).clip(-1, 1)
+
+
+def facing_evidence(points_m: np.ndarray) -> np.ndarray:
+    """(N,): log odds for the other reading, as most people who are filmed face the camera."""
+    return -_FACING_LOGIT * _facing(points_m)
 
 
 def walking_evidence(points_m: np.ndarray, odds: np.ndarray, t_s: np.ndarray) -> np.ndarray:
@@ -46,7 +50,6 @@ def true_readings(points_m: np.ndarray, swap_logits: np.ndarray, t_s: np.ndarray
     `points_m` (N, POINTS, 2) are about the pelvis. This is Viterbi's algorithm, with two states.
     """
     steps_s = np.diff(t_s)
-    swap_logits = swap_logits - _FACING_LOGIT * _facing(points_m)
     evidence = swap_logits * np.minimum(np.append(_EVIDENCE_S, steps_s) / _EVIDENCE_S, 1)
     same_m, swapped_m = (
         np.linalg.norm(later - points_m[:-1], axis=2).mean(1) for later in (points_m[1:], points_m[1:, OTHER_SIDE])

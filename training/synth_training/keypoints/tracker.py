@@ -7,8 +7,8 @@ from synth_training.keypoints.points import JOINTS
 from synth_training.keypoints.search import Look, find_person
 
 _IMAGES_AT_ONCE = 8
-_FRESH_EDGE_LEVELS = 64  # A surface's pixel that brightens by more has had an event, and not a lone one.
-_QUIET_SHARE = 0.002  # of a window's pixels with a fresh edge
+_FRESH_EDGE_LEVELS = 80  # A surface's pixel that brightens by more has had an event, and not a lone one.
+_QUIET_SHARE = 0.001  # of a window's pixels with a fresh edge
 _SURE_LOGIT = 2.0
 _HELD_LOGIT = 0.5
 
