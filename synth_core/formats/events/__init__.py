@@ -44,8 +44,6 @@ def _check_suffix(path: Path, formats: dict[str, ModuleType], verb: str) -> None
         raise SynthError(
             f"{path} is in no known event format that synth {verb}. Its name must end in one of {', '.join(formats)}."
         )
-    if formats[path.suffix.lower()] is vendor:
-        vendor.import_faery()
 
 
 def check_output(path: Path, overwrite: bool) -> None:

@@ -17,14 +17,10 @@ EVT3_SIDE = 2048
 _PACKET_EVENTS = 1 << 16
 
 
-def import_faery() -> Any:
-    """The faery module. Raises with the way to install it, if it is absent."""
-    try:
-        import faery
-    except ImportError:
-        raise SynthError(
-            "AEDAT4 and EVT3 files need faery. Install the `formats` extra: pip install '.[formats]'."
-        ) from None
+def _import_faery() -> Any:
+    """It takes a fifth of a second, and most commands have no use for it."""
+    import faery
+
     return faery
 
 
@@ -56,7 +52,7 @@ def packets(stream: EventStream) -> Iterator[np.ndarray]:
 
 def write(path: Path, stream: EventStream) -> None:
     """Write a stream to a new AEDAT4 file."""
-    faery = import_faery()
+    faery = _import_faery()
     converted = (packet[["t", "x", "y", "p"]].astype(faery.EVENTS_DTYPE) for packet in packets(stream))
     with _utf8_name(path) as name:
         faery.file_encoder.events_to_file(
@@ -69,7 +65,7 @@ def write(path: Path, stream: EventStream) -> None:
 def _decoder(path: Path) -> Iterator[Any]:
     with _utf8_name(path) as name:
         try:
-            decoder = import_faery().file_decoder.Decoder(
+            decoder = _import_faery().file_decoder.Decoder(
                 name, dimensions_fallback=(EVT3_SIDE,) * 2, file_type=_file_type(path)
             )
         except Exception as error:  # faery raises plain `Exception`.
@@ -92,7 +88,7 @@ def read(path: Path) -> EventStream:
 
 def read_aedat_frames(path: Path) -> Iterator[tuple[np.ndarray, int, int]]:
     """A DAVIS's own frames, each with the middle and the length of its exposure in microseconds."""
-    faery = import_faery()
+    faery = _import_faery()
     try:
         with _utf8_name(path) as name, faery.aedat.Decoder(name) as decoder:
             for track, frame in decoder:
