@@ -89,7 +89,7 @@ class KeypointModel(Model):
 
     def tracker(self) -> Tracker:
         """A fresh tracker, to which a recording's images are added: surfaces, or masks of 0 and 255."""
-        return Tracker(self.finder, holds_still=self.main_input == "events")
+        return Tracker(self.finder, of_events=self.main_input == "events")
 
     def track(
         self, tracker: Tracker, t_us: np.ndarray, lens: Lens | Sequence[Lens], factor: int = 1, guesses: bool = False

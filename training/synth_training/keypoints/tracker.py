@@ -8,7 +8,8 @@ from synth_training.keypoints.search import Look, find_person
 
 _IMAGES_AT_ONCE = 8
 _FRESH_EDGE_LEVELS = 80  # A surface's pixel that brightens by more has had an event, and not a lone one.
-_QUIET_SHARE = 0.001  # of a window's pixels with a fresh edge
+# Shares of pixels with a fresh edge: around a person who is still, and away from them before a camera that is.
+_QUIET_SHARE, _STILL_CAMERA_SHARE = 0.002, 0.001
 _SURE_LOGIT = 2.0
 _HELD_LOGIT = 0.5
 
@@ -22,10 +23,10 @@ def _area(look: Look) -> tuple[slice, ...]:
 class Tracker:
     """Takes images a block at a time, and keeps only what it sees in them."""
 
-    def __init__(self, finder: Finder, holds_still: bool) -> None:
-        """With `holds_still`, someone who fades from view with no sign of motion is taken to be standing still."""
+    def __init__(self, finder: Finder, of_events: bool) -> None:
+        """The images are surfaces `of_events`, or else masks."""
         self.looks: list[Look] = []
-        self._finder, self._holds_still = finder, holds_still
+        self._finder, self._of_events = finder, of_events
         self._waiting: list[np.ndarray] = []
         self._last_image = np.zeros((1, 1), np.uint8)
         self._held: Look | None = None  # the last sure look at someone who was all in view
@@ -46,7 +47,7 @@ class Tracker:
         images, self._waiting = self._waiting[:_IMAGES_AT_ONCE], self._waiting[_IMAGES_AT_ONCE:]
         recent = [look for look in self.looks[-_IMAGES_AT_ONCE:] if look.presence_logit > 0]
         for image, look in zip(images, find_person(self._finder, images, recent[-1].window if recent else None)):
-            self.looks.append(self._with_motion(image, look) if self._holds_still else look)
+            self.looks.append(self._with_motion(image, look) if self._of_events else look)
             self._last_image = image
 
     def _with_motion(self, surface: np.ndarray, look: Look) -> Look:
@@ -59,9 +60,8 @@ class Tracker:
         if held is not None and look.presence_logit < _SURE_LOGIT and is_fresh[_area(held)].mean() < _QUIET_SHARE:
             return held._replace(presence_logit=max(look.presence_logit, _HELD_LOGIT))
         around = is_fresh[_area(look)]
-        look = look._replace(
-            is_camera_still=is_fresh.sum() - around.sum() <= _QUIET_SHARE * (surface.size - around.size)
-        )
+        fresh_elsewhere, pixels_elsewhere = is_fresh.sum() - around.sum(), surface.size - around.size
+        look = look._replace(is_camera_still=fresh_elsewhere <= _STILL_CAMERA_SHARE * pixels_elsewhere)
         joints = look.points[:JOINTS]
         is_in_view = ((joints >= 0) & (joints < surface.shape[::-1])).all(1).mean() > 0.6
         self._held = look if look.presence_logit > _SURE_LOGIT and is_in_view else None
