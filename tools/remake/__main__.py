@@ -18,7 +18,7 @@ from synth_training.models import build_model, recipe_of
 from tools.remake import fitting, shards
 
 # Clips, and then steps of the finder and of the lift.
-_BUDGETS = {"event-pose": (6600, 11_200, 4800), "silhouette-pose": (11_000, 3000, 3600)}
+_BUDGETS = {"event-pose": (6600, 11_200, 4800), "silhouette-pose": (11_000, 4400, 4800)}
 
 
 def _shard_writer(name: str, motions: str, folder: Path, device: str) -> functools.partial:
