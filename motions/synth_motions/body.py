@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synth_core.joints import PARENTS
 from synth_motions.rotations import cross, matrix_to_rotvec, quat_to_matrix, unit
-from synth_motions.skinning import chain_rotations, place_joints
+from synth_motions.skinning import against_parents, chain_rotations, place_joints
 
 SHAPE_COMPONENTS = 10
 POSE_FEATURES = 207  # Pose blend shapes are linear in the 3x3 rotations of the 23 joints after the pelvis.
@@ -81,7 +80,7 @@ class Poses:
 
     def local_rotations(self) -> np.ndarray:
         """The rotation (N, 23, 3, 3) of each joint after the pelvis, relative to its parent."""
-        return self.rotations[:, PARENTS[1:]].swapaxes(-1, -2) @ self.rotations[:, 1:]
+        return against_parents(self.rotations)
 
 
 def pose_body(body: Body, rotations: np.ndarray, pelvis: np.ndarray) -> Poses:

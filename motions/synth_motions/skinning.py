@@ -33,6 +33,11 @@ def chain_rotations(local_rotations: Buffer) -> Buffer:
     return _stack(rotations, -3)
 
 
+def against_parents(rotations: Buffer) -> Buffer:
+    """The rotations (..., 23, 3, 3) of the parts after the pelvis, each against its parent."""
+    return rotations[..., _PARENTS[1:], :, :].swapaxes(-1, -2) @ rotations[..., 1:, :, :]
+
+
 def place_joints(rest_joints: Buffer, rotations: Buffer, pelvis: Buffer) -> Buffer:
     """The joints (..., 24, 3) of a posed skeleton whose pelvis is at `pelvis` (..., 3)."""
     rest_bones = rest_joints[..., 1:, :] - rest_joints[..., _PARENTS[1:], :]

@@ -11,8 +11,7 @@ import roma
 import torch
 from torch import nn
 
-from synth_core.joints import PARENTS
-from synth_motions.skinning import chain_rotations, place_joints
+from synth_motions.skinning import against_parents, chain_rotations, place_joints
 from synth_training.checkpoints import save_tensors
 from synth_training.keypoints.examples import Distortion, make_example
 from synth_training.keypoints.finder import at_medians
@@ -86,7 +85,7 @@ def _sightings(model: KeypointModel, batches: Iterator[Batch], count: int) -> Ba
 def _reposed(model: KeypointModel, batch: Batch) -> Batch:
     """New poses, with no rendering: each joint is turned a little at random, and the finder's errors carry over."""
     rotations, joints = batch["rotations"].clone(), batch["joints"]
-    rotations[:, 1:] = rotations[:, PARENTS[1:]].mT @ rotations[:, 1:]
+    rotations[:, 1:] = against_parents(rotations)
     turns_rad = torch.randn_like(joints) * _JOINT_JITTER_RAD * torch.rand_like(joints[..., :1]) ** 2
     turns_rad[:, 0] = torch.randn_like(joints[:, 0]) * _TILT_RAD
     rotations = chain_rotations(rotations @ roma.rotvec_to_rotmat(turns_rad))

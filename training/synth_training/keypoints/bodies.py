@@ -9,8 +9,8 @@ from scipy import ndimage
 from scipy.special import expit
 
 from synth_core.backend import to_numpy
-from synth_core.joints import PARENTS
 from synth_core.projection import Lens
+from synth_motions.skinning import against_parents
 from synth_training.keypoints.lift import Lift, SeenJoints
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.search import Look
@@ -108,7 +108,7 @@ def _smpl(
     spreads = points.spreads_px[:, :JOINTS] / np.array([[lens.K[0, 0]] for lens in lenses])
     R_view_part, each_betas = lift(SeenJoints(tensor(on_plane), tensor(spreads), tensor(points.depths_m)))
     betas, rotations = each_betas.mean(0, keepdim=True), R_view_part.clone()
-    rotations[:, 1:] = R_view_part[:, PARENTS[1:]].mT @ R_view_part[:, 1:]
+    rotations[:, 1:] = against_parents(R_view_part)
 
     about_pelvis = body.skeleton(Pose(betas, rotations[None], tensor(np.zeros((1, len(rays), 3))))).joints[0]
     pelvis = _pelvis_in_view(to_numpy(about_pelvis), on_plane, spreads)
