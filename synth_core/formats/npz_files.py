@@ -1,6 +1,7 @@
 """Reading arrays from an `.npz` file that may be far larger unpacked than it looks."""
 
 import math
+import tokenize
 import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -25,27 +26,51 @@ def _read_header(member: IO[bytes]) -> tuple[int, np.dtype]:
     """The number of elements that an `.npy` file claims, and their type."""
     is_version_1 = np.lib.format.read_magic(member) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read(member)
+    try:
+        shape, _, dtype = read(member)
+    except (SyntaxError, tokenize.TokenError):
+        raise SynthError("the header of an array in it is damaged") from None
     return abs(math.prod(shape)), dtype
+
+
+def check_members(members: Collection[zipfile.ZipInfo]) -> None:
+    """Refuse members of a zip that are past the size limit once unpacked, or whose size cannot be bounded."""
+    check_size(sum(info.file_size for info in members))
+    for info in members:
+        if info.compress_type not in _NUMPY_COMPRESSIONS:
+            raise SynthError(f"its {info.filename} is compressed in a way that NumPy does not write")
+
+
+def _claimed_bytes(file: IO[bytes]) -> int:
+    elements, dtype = _read_header(file)
+    return elements * max(dtype.itemsize, FLOAT_BYTES)
 
 
 def _check_unpacked_size(archive: zipfile.ZipFile, members: Collection[zipfile.ZipInfo]) -> None:
     """Both the zip's index and the arrays' headers must fit, since NumPy allocates what a header claims."""
-    check_size(sum(info.file_size for info in members))
+    check_members(members)
     claimed_bytes = 0
     for info in members:
-        if info.compress_type not in _NUMPY_COMPRESSIONS:
-            raise SynthError(f"its {info.filename} is compressed in a way that NumPy does not write")
         with archive.open(info) as member:
-            elements, dtype = _read_header(member)
-        claimed_bytes += elements * max(dtype.itemsize, FLOAT_BYTES)
+            claimed_bytes += _claimed_bytes(member)
     check_size(claimed_bytes)
+
+
+def read_npy(file: IO[bytes], unpickle: Callable[[IO[bytes]], Any] | None = None) -> Any:
+    """The array in an `.npy` file. Pickled objects go to `unpickle`, and are refused without it."""
+    elements, dtype = _read_header(file)
+    check_size(elements * max(dtype.itemsize, FLOAT_BYTES))
+    if dtype.hasobject and unpickle:
+        objects = np.asarray(unpickle(file))
+        return objects.item() if objects.size == 1 else objects.tolist()
+    file.seek(0)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def read_npz(
     file: Path | IO[bytes], keys: Collection[str], unpickle: Callable[[IO[bytes]], Any] | None = None
 ) -> dict[str, Any]:
-    """Those of `keys` that the file holds. Pickled objects go to `unpickle`, and are refused without it."""
+    """Those of `keys` that the file holds, each as `read_npy` gives it."""
     arrays = {}
     with zipfile.ZipFile(file) as archive:
         every_member = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
@@ -53,10 +78,5 @@ def read_npz(
         _check_unpacked_size(archive, members.values())
         for key, info in members.items():
             with archive.open(info) as member:
-                _, dtype = _read_header(member)
-                if dtype.hasobject and unpickle:
-                    arrays[key] = unpickle(member).item()
-                else:
-                    member.seek(0)
-                    arrays[key] = np.lib.format.read_array(member, allow_pickle=False)
+                arrays[key] = read_npy(member, unpickle)
     return arrays

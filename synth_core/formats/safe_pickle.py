@@ -1,36 +1,87 @@
-"""Reading the arrays in a pickle without running anything that it names."""
+"""Reading the arrays in a pickle without running anything that it names.
+
+NumPy trusts the state that a pickle gives it, and can crash on a damaged one. So it gets only checked values.
+"""
 
 import io
 import math
 import pickle
+import re
+import struct
+import zipfile
 import zlib
+from collections.abc import Callable
 from typing import IO, Any, ClassVar
 
 import numpy as np
 import scipy.sparse
 
+from synth_core.errors import SynthError
+from synth_core.formats import npz_files
 from synth_core.formats.npz_files import FLOAT_BYTES, check_size
+
+_PLAIN_DTYPE = re.compile(r"[biufcSUVOMm]\d{1,6}")
+_ZLIB_AND_GZIP_MAGIC = (b"x", b"\x1f\x8b")
+_ZLIB_OR_GZIP_WINDOW = zlib.MAX_WBITS | 32
+_TORCH_DTYPES = {
+    "Double": "f8", "Float": "f4", "Half": "f2", "Long": "i8", "Int": "i4", "Short": "i2", "Char": "i1", "Byte": "u1",
+    "Bool": "b1",
+}  # fmt: skip
+_TORCH_PREAMBLE_PICKLES = 3  # Its older format starts with a magic number, a version and a description of the system.
 
 
 class _Inert:
-    """Stands in for a chumpy or SciPy object, and only keeps its attributes."""
+    """Stands in for an object of a library, and only keeps its attributes."""
 
     def __init__(self, *ignored: Any) -> None:
         pass
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Any) -> None:
         self.state = state
 
 
-_SPARSE = {
-    f"{layout}_{kind}": type(f"{layout}_{kind}", (_Inert,), {"layout": layout})
-    for layout in ("csc", "csr")
-    for kind in ("matrix", "array")
-}
+class _Sparse(_Inert):
+    layout: ClassVar[str]
 
 
-def _from_buffer(buffer: bytes, dtype: np.dtype, shape: tuple[int, ...], order: Any, *axes: Any) -> np.ndarray:
-    return np.frombuffer(buffer, dtype).reshape(shape, order=order)
+class _ChumpySelection(_Inert):
+    """What indexing or slicing a chumpy array gives."""
+
+
+class _Dtype(_Inert):
+    """A NumPy dtype of one plain type. Records are left as raw bytes."""
+
+    def __init__(self, code: str, *ignored: Any) -> None:
+        if not _PLAIN_DTYPE.fullmatch(code):
+            raise pickle.UnpicklingError(f"it has an array of unknown type {code[:20]!r}")
+        self.dtype = np.dtype("O" if code[0] == "O" else code)
+
+    def __setstate__(self, state: tuple) -> None:
+        if state[1] == ">":
+            self.dtype = self.dtype.newbyteorder(">")
+
+
+def _from_buffer(buffer: Any, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
+    if isinstance(buffer, str):  # Python 2 wrote bytes as text.
+        buffer = buffer.encode("latin1")
+    flat = np.frombuffer(bytearray(memoryview(buffer)), dtype.dtype)
+    return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
+
+
+class _Array(np.ndarray):
+    """An array that a pickle makes empty, and then fills."""
+
+    def __setstate__(self, state: Any) -> None:
+        shape, dtype, is_fortran, values = state[-4:]
+        if dtype.dtype.hasobject and not (isinstance(values, list) and len(values) == math.prod(shape)):
+            raise pickle.UnpicklingError("an array has more or fewer items than its shape says")
+        if not dtype.dtype.hasobject:
+            values = values.encode("latin1") if isinstance(values, str) else values
+            if len(values) != math.prod(shape) * dtype.dtype.itemsize:
+                raise pickle.UnpicklingError("an array has more or fewer bytes than its shape says")
+        if self.size:
+            raise pickle.UnpicklingError("an array is filled twice")
+        super().__setstate__((1, tuple(shape), dtype.dtype, bool(is_fortran), values))  # type: ignore[arg-type]
 
 
 class _JoblibArray(_Inert):
@@ -38,74 +89,190 @@ class _JoblibArray(_Inert):
 
     def read(self, file: IO[bytes]) -> np.ndarray:
         shape, dtype = self.state["shape"], self.state["dtype"]
+        if dtype.dtype.hasobject:
+            return _ArraysOnly(file).load()
         if self.state.get("numpy_array_alignment_bytes") is not None:
             file.read(file.read(1)[0])
-        return _from_buffer(file.read(math.prod(shape) * dtype.itemsize), dtype, shape, self.state["order"])
+        return _from_buffer(file.read(math.prod(shape) * dtype.dtype.itemsize), dtype, shape, self.state["order"])
+
+
+def _tensor(storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *ignored: Any) -> Any:
+    """A torch tensor, as a view of its storage. NumPy checks that the view stays inside it."""
+    check_size(math.prod(shape) * FLOAT_BYTES)
+    if storage.dtype.hasobject or min((offset, *strides)) < 0 or max((offset, *strides)) > npz_files.LARGEST_FILE_BYTES:
+        raise pickle.UnpicklingError("a tensor lies outside its storage")
+    size = storage.itemsize
+    return np.ndarray(shape, storage.dtype, storage, offset * size, [stride * size for stride in strides])
 
 
 _ALLOWED: dict[tuple[str, str], Any] = {
-    ("numpy", "dtype"): np.dtype,
+    ("numpy", "dtype"): _Dtype,
     ("numpy", "ndarray"): _Inert,
-    ("numpy", "_reconstruct"): lambda *ignored: np.empty(0),
+    ("numpy", "_reconstruct"): lambda *ignored: _Array(0),
     ("numpy", "_frombuffer"): _from_buffer,
-    ("numpy", "scalar"): lambda dtype, data: np.frombuffer(
-        data.encode("latin1") if isinstance(data, str) else data, dtype
-    )[0],
+    ("numpy", "scalar"): lambda dtype, data: _from_buffer(data, dtype, (1,), "C")[0] if data else "",
     ("joblib", "NumpyArrayWrapper"): _JoblibArray,
     ("_codecs", "encode"): lambda text, encoding: text.encode("latin1"),
+    ("chumpy", "Select"): _ChumpySelection,
+    ("collections", "OrderedDict"): lambda items=(): dict(items),
+    ("collections", "defaultdict"): lambda *ignored: {},
+    ("torch", "_rebuild_tensor_v2"): _tensor,
+    ("torch", "_rebuild_parameter"): lambda tensor, *ignored: tensor,
+    ("torch", "_load_from_bytes"): lambda data: _load_old_torch(io.BytesIO(data)),
+    **{("torch", f"{name}Storage"): code for name, code in _TORCH_DTYPES.items()},
+    **{("torch", name): _Inert for name in ("Size", "device")},
+    **{("pathlib", name): _Inert for name in ("PosixPath", "WindowsPath")},
     **{(module, "_reconstructor"): lambda kind, *ignored: kind() for module in ("copy_reg", "copyreg")},
-    **{(module, name): _Inert for module in ("__builtin__", "builtins") for name in ("object", "set")},
-    **{("scipy", name): kind for name, kind in _SPARSE.items()},
+    **{(module, "bytes"): lambda: b"" for module in ("__builtin__", "builtins")},
+    **{
+        (module, name): _Inert
+        for module in ("__builtin__", "builtins")
+        for name in ("object", "set", "frozenset", "slice", "range", "dict", "list")
+    },
+    **{
+        ("scipy", f"{layout}_{kind}"): type(layout, (_Sparse,), {"layout": layout})
+        for layout in ("csc", "csr", "coo")
+        for kind in ("matrix", "array")
+    },
 }
 
 
-class _ArraysOnly(pickle.Unpickler):
+class _ArraysOnly(pickle._Unpickler):
+    """The pure-Python unpickler. Only that one can read between two opcodes, and allocates no more than it reads."""
+
+    stack: list[Any]
+    read: Callable[[int], bytes]
+
+    def __init__(self, file: IO[bytes], storage_of: Callable[[np.dtype, str, int], np.ndarray] | None = None) -> None:
+        super().__init__(file, encoding="latin1")  # SMPL's files were written by Python 2.
+        self._file, self._storage_of = file, storage_of
+
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]
+        if (package, name) in _ALLOWED:
+            return _ALLOWED[package, name]
         if package == "chumpy":
             return _Inert
-        if (package, name) not in _ALLOWED:
-            raise pickle.UnpicklingError(f"it asks to run {module}.{name}, and only arrays are read")
-        return _ALLOWED[package, name]
+        raise SynthError(f"it asks to run {module[:80]}.{name[:80]}, and only arrays are read")
+
+    def persistent_load(self, saved_id: Any) -> np.ndarray:
+        """torch keeps the numbers of its tensors outside the pickle."""
+        if self._storage_of is None:
+            raise pickle.UnpicklingError("it refers to data outside itself")
+        _, code, key, _, count = saved_id[:5]
+        return self._storage_of(_Dtype(code).dtype, key, count)
+
+    def _build(self) -> None:
+        state = self.stack.pop()
+        target = self.stack[-1]
+        if isinstance(target, _Inert | _Array):
+            target.__setstate__(state)
+        elif not isinstance(target, dict):  # An OrderedDict may have attributes, which are not needed.
+            raise pickle.UnpicklingError("it sets the state of what has none")
+        if isinstance(target, _JoblibArray):
+            self.stack[-1] = target.read(self._file)
+
+    def _bytearray(self) -> None:
+        (size,) = struct.unpack("<Q", self.read(8))
+        self.stack.append(self.read(size))
+
+    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _build, pickle.BYTEARRAY8[0]: _bytearray}  # type: ignore[assignment]
+
+
+def _explained(load: Callable[[], Any]) -> Any:
+    try:
+        return load()
+    except SynthError:
+        raise
+    except EOFError:
+        raise SynthError("it is cut off") from None
+    except Exception as error:  # A damaged pickle can raise anything.
+        raise SynthError(f"it is cut off, damaged or not a pickle ({str(error)[:200]})") from None
+
+
+def _load_old_torch(file: IO[bytes]) -> Any:
+    """torch's format before 1.6, in which it still pickles a lone tensor: the storages' bytes follow the pickle."""
+    storages: dict[str, np.ndarray] = {}
+
+    def empty_storage(dtype: np.dtype, key: str, count: int) -> np.ndarray:
+        if key not in storages:
+            check_size(count * dtype.itemsize + sum(storage.nbytes for storage in storages.values()))
+            storages[key] = np.frombuffer(bytearray(count * dtype.itemsize), dtype)
+        return storages[key]
+
+    first = _ArraysOnly(file).load()
+    if not isinstance(first, int):  # It is a plain pickle under torch's suffix.
+        return first
+    for _ in range(_TORCH_PREAMBLE_PICKLES - 1):
+        _ArraysOnly(file).load()
+    saved = _ArraysOnly(file, empty_storage).load()
+    for key in _ArraysOnly(file).load():
+        file.read(8)  # the count again
+        storages[key][:] = np.frombuffer(file.read(storages[key].nbytes), storages[key].dtype)
+    return saved
+
+
+def _load_torch(file: IO[bytes]) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        npz_files.check_members(archive.infolist())
+        folder = archive.namelist()[0].partition("/")[0]
+        storages: dict[str, bytes] = {}
+
+        def stored(dtype: np.dtype, key: str, count: int) -> np.ndarray:
+            if key not in storages:
+                storages[key] = archive.read(f"{folder}/data/{key}")
+            return np.frombuffer(storages[key], dtype)
+
+        return _ArraysOnly(io.BytesIO(archive.read(f"{folder}/data.pkl")), stored).load()
 
 
 def load_arrays_pickle(file: IO[bytes]) -> Any:
     """Unpickle plain data and arrays. chumpy and SciPy objects become inert ones for `to_array`; others raise."""
-    return _ArraysOnly(file, encoding="latin1").load()  # SMPL's files were written by Python 2.
-
-
-class _JoblibArraysOnly(pickle._Unpickler):
-    """The pure-Python unpickler, as only that one lets us read between two opcodes."""
-
-    find_class = _ArraysOnly.find_class  # type: ignore[assignment]
-    file: IO[bytes]
-    stack: list[Any]
-
-    def _build(self) -> None:
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
-        if isinstance(self.stack[-1], _JoblibArray):
-            self.stack[-1] = self.stack[-1].read(self.file)
-
-    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _build}  # type: ignore[assignment]
+    in_memory = io.BytesIO(file.read())  # A real file would allocate whatever length the pickle claims.
+    return _explained(_ArraysOnly(in_memory).load)
 
 
 def load_joblib_arrays(data: bytes) -> Any:
-    """What `joblib.dump` wrote, plainly or with zlib."""
-    file = io.BytesIO(zlib.decompressobj().decompress(data, 1 << 28) if data.startswith(b"x") else data)
-    unpickler = _JoblibArraysOnly(file, encoding="latin1")
-    unpickler.file = file
-    return unpickler.load()
+    """What `pickle.dump` or `joblib.dump` wrote, plainly or with zlib or gzip."""
+    if data.startswith(_ZLIB_AND_GZIP_MAGIC):
+        packed, unpacker = data, zlib.decompressobj(_ZLIB_OR_GZIP_WINDOW)
+        data = _explained(lambda: unpacker.decompress(packed, npz_files.LARGEST_FILE_BYTES + 1))
+        check_size(len(data))
+    return load_arrays_pickle(io.BytesIO(data))
+
+
+def load_torch_arrays(data: bytes) -> Any:
+    """What `torch.save` wrote, with arrays in place of tensors."""
+    load = _load_torch if data.startswith(b"PK") else _load_old_torch
+    return _explained(lambda: load(io.BytesIO(data)))
+
+
+def _dense(sparse: _Sparse) -> np.ndarray:
+    state = sparse.state
+    shape = state.get("_shape") or state["shape"]
+    check_size(math.prod(shape) * FLOAT_BYTES)
+    values = np.asarray(state["data"], float)
+    if sparse.layout == "coo":  # Making one checks its indices.
+        coordinates = state["coords"] if "coords" in state else (state["row"], state["col"])
+        return scipy.sparse.coo_array((values, tuple(map(np.asarray, coordinates))), shape=shape).toarray()
+    arrays = values, np.asarray(state["indices"]), np.asarray(state["indptr"])
+    matrix = getattr(scipy.sparse, f"{sparse.layout}_array")(arrays, shape=shape)
+    matrix.check_format(full_check=True)
+    if (np.diff(matrix.indptr) < 0).any():  # SciPy checks this only if the last pointer is positive.
+        raise SynthError("a sparse matrix in it is damaged")
+    return matrix.toarray()
 
 
 def to_array(value: Any) -> np.ndarray:
-    """A dense array from an array, a chumpy object or a sparse matrix."""
+    """A dense array from an array, a sparse matrix, or a chumpy array or a slice of one."""
+    if isinstance(value, _Sparse):
+        return _dense(value)
+    if isinstance(value, _ChumpySelection):
+        selected = to_array(value.state["a"]).ravel()[to_array(value.state["idxs"])]
+        shape = value.state.get("preferred_shape")
+        return selected if shape is None else selected.reshape(shape)
     if not isinstance(value, _Inert):
         return np.asarray(value)
-    state, layout = value.state, getattr(value, "layout", None)
-    if layout is None:
-        return to_array(state["x"])
-    arrays = state["data"], state["indices"], state["indptr"]
-    matrix = getattr(scipy.sparse, f"{layout}_array")(arrays, shape=state.get("_shape") or state["shape"])
-    check_size(math.prod(matrix.shape) * FLOAT_BYTES)
-    matrix.check_format(full_check=True)
-    return matrix.toarray()
+    if "x" not in getattr(value, "state", ()):
+        raise SynthError("it holds a chumpy expression in place of an array; save that one's `.r` instead")
+    return to_array(value.state["x"])

@@ -1,4 +1,6 @@
 import pickle
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -42,6 +44,20 @@ def test_pkl_and_npz_give_one_model(smpl_file, tmp_path):
         == 1
     )
     assert load_body_model(smpl_file).digest != load_body_model().digest
+
+
+def test_sliced_chumpy_arrays_and_a_coo_regressor_give_the_same_model(smpl_file, tmp_path, monkeypatch):
+    chumpy = types.ModuleType("chumpy")
+    chumpy.Ch, chumpy.Select = (type(name, (), {"__module__": "chumpy"}) for name in ("Ch", "Select"))
+    monkeypatch.setitem(sys.modules, "chumpy", chumpy)
+    arrays = smpl_arrays()
+    whole, sliced = chumpy.Ch(), chumpy.Select()
+    whole.x = np.concatenate([np.ones((6890, 3, 2)), arrays["shapedirs"]], axis=2)
+    indices = np.arange(whole.x.size).reshape(whole.x.shape)[..., 2:]
+    sliced.a, sliced.idxs, sliced.preferred_shape = whole, indices.ravel(), indices.shape
+    arrays |= {"shapedirs": sliced, "J_regressor": scipy.sparse.coo_matrix(arrays["J_regressor"])}
+    (tmp_path / "sliced.pkl").write_bytes(pickle.dumps(arrays))
+    assert load_body_model(tmp_path / "sliced.pkl").digest == load_body_model(smpl_file).digest
 
 
 def test_a_model_file_runs_no_code(tmp_path):
