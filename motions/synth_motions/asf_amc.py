@@ -9,14 +9,9 @@ import numpy as np
 from synth_core.errors import SynthError
 from synth_motions.quaternions import IDENTITY, from_euler, inverse, product
 from synth_motions.rotations import unit
-from synth_motions.skeleton import Skeleton
+from synth_motions.skeleton import MOST_JOINTS, Skeleton, check_animation_size
 from synth_motions.words import Words
 
-# An ASF bone starts at the joint that rotates it. `lwrist` only twists the forearm: the hand bends at `lhand`.
-_BONES = {"hip": "femur", "knee": "tibia", "ankle": "foot", "shoulder": "humerus", "elbow": "radius", "wrist": "hand"}
-ASF_JOINTS = {"head": "head"} | {
-    f"{side}_{joint}": side[0] + bone for side in ("left", "right") for joint, bone in _BONES.items()
-}
 _AMC_HEADER_CHARACTERS = 4096
 
 
@@ -51,10 +46,11 @@ def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
     if missing := [name for name in ("root", "bonedata", "hierarchy") if name not in sections]:
         raise SynthError(f"its ASF skeleton has no :{missing[0]} section, so it is cut off or not an ASF file")
     degrees = _fields(sections.get("units", "")).get("angle", ["deg"])[0].startswith("deg")
+    bones: dict[str, _Bone] = {}
     try:
         root = _fields(sections["root"])
         root_axes = _euler_quats(root["axis"][0], np.array(root["orientation"], float), degrees)
-        bones = {"root": _Bone(np.zeros(3), root_axes, root["order"], root["axis"][0])}
+        bones["root"] = _Bone(np.zeros(3), root_axes, root["order"], root["axis"][0])
         for block in re.split(r"\bbegin\b", sections["bonedata"])[1:]:
             bone = _fields(block)
             *angles, order = bone["axis"]
@@ -63,6 +59,11 @@ def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
             bones[bone["name"][0]] = _Bone(vector, axes, bone.get("dof", []), order)
     except KeyError as error:
         raise SynthError(f"a bone of its ASF skeleton has no {error} line") from None
+    except (ValueError, IndexError):
+        place = f"the bone after {list(bones)[-1]!r}" if bones else "the root"
+        raise SynthError(f"in its ASF skeleton, {place} has missing or unreadable values") from None
+    if not bones["root"].channels or len(bones) > MOST_JOINTS:
+        raise SynthError(f"its ASF skeleton must give the root's channels, and have at most {MOST_JOINTS} bones")
     children = _fields(sections["hierarchy"])
     if "end" not in children:
         raise SynthError("its ASF skeleton is cut off inside :hierarchy")
@@ -109,6 +110,12 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
     return values
 
 
+def stated_frame_rate(amc_text: str) -> float | None:
+    """The rate in an AMC file's header. Few have one."""
+    line = re.search(r":samples-per-second[ \t]+(\d+\.?\d*)", amc_text[:_AMC_HEADER_CHARACTERS].lower())
+    return float(line[1]) if line else None
+
+
 def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
     """The rig in an ASF file, animated by an AMC file."""
     bones, parents, degrees = _read_asf(asf_text)
@@ -116,6 +123,7 @@ def read_asf_amc(asf_text: str, amc_text: str) -> Skeleton:
     if unit_line := re.search(r":(degrees|radians)", amc_text[:_AMC_HEADER_CHARACTERS].lower()):
         degrees = unit_line[1] == "degrees"
     frames = len(values["root"])
+    check_animation_size(frames, len(parents))
 
     def channels(name: str, wanted: list[str]) -> np.ndarray:
         present = dict(zip(bones[name].channels, values[name].T)) if name in values else {}

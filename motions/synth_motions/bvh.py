@@ -7,12 +7,15 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_motions.quaternions import IDENTITY, about_axis, product
-from synth_motions.skeleton import AXES, Skeleton
+from synth_motions.skeleton import MOST_JOINTS, Skeleton, check_animation_size
 from synth_motions.words import Words
 
 _MOTION_HEADER = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d+)\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE)
 _STATEMENT = re.compile(r"[{}]|\b(ROOT|JOINT|End|OFFSET|CHANNELS)[ \t]([^\r\n{}]*)", re.IGNORECASE)
-_MOST_JOINTS = 2000
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_FIRST_ROW = re.compile(r"\S[^\r\n]*")
+_PADDING = "\0\x1a"  # Old programs end a text file with these.
+_MOST_ADDED_SHARE = 0.25  # of a bone's length
 _FPS_ROUNDING = 5e-4  # Frame times are written with few digits: 0.0083333 means 120 frames a second.
 
 
@@ -21,6 +24,14 @@ class _Hierarchy(NamedTuple):
     parents: list[int]
     offsets: list[np.ndarray]
     columns: list[tuple[int, str]]  # the joint and channel behind each number of a frame
+
+
+def _offset(text: str, joint_name: str) -> np.ndarray:
+    """The first three numbers of an OFFSET. Some exporters add three more."""
+    try:
+        return np.array(text.split()[:3], float).reshape(3)
+    except ValueError:
+        raise SynthError(f"the OFFSET of {joint_name or 'an End Site'} is {text[:60]!r}, not three numbers") from None
 
 
 def _read_hierarchy(text: str) -> _Hierarchy:
@@ -42,19 +53,45 @@ def _read_hierarchy(text: str) -> _Hierarchy:
         elif keyword == "}":
             open_joints.pop()
         elif keyword == "offset":
-            offsets[open_joints[-1]] = np.array(rest.split(), float).reshape(3)
+            offsets[open_joints[-1]] = _offset(rest, names[open_joints[-1]])
         else:
             columns += [(open_joints[-1], channel) for channel in rest.lower().split()[1:]]
-    if len(open_joints) != 1 or parents.count(-1) != 1 or not columns or len(names) > _MOST_JOINTS:
-        raise SynthError(
-            f"its HIERARCHY must hold one ROOT, matching braces, channels and at most {_MOST_JOINTS} joints"
-        )
+    if parents.count(-1) > 1:
+        raise SynthError(f"its HIERARCHY has {parents.count(-1)} skeletons; export each person to a file of their own")
+    if len(open_joints) != 1 or not names or not columns or len(names) > MOST_JOINTS:
+        raise SynthError(f"its HIERARCHY must hold a ROOT, matching braces, channels and at most {MOST_JOINTS} joints")
     return _Hierarchy(names, parents, offsets, columns)
 
 
 def _frame_rate(frame_time_s: float) -> float:
-    fps = 1 / frame_time_s if frame_time_s > 0 else 0.0
+    fps = 1 / frame_time_s if frame_time_s > 1e-9 else 0.0
     return round(fps) if abs(fps - round(fps)) < _FPS_ROUNDING * fps else fps
+
+
+def _read_rows(text: str, channels: int, promised_frames: int) -> np.ndarray:
+    """The frames (N, channels). Whole rows count for more than the header, which exporters often have one off."""
+    values = Words(text.rstrip(_PADDING)).numbers()
+    first_row = _FIRST_ROW.search(text)
+    if first_row is None or not len(values):
+        raise SynthError("it holds a skeleton, but no frames")
+    row_length = len(first_row[0].split())
+    if len(values) != promised_frames * channels and row_length != channels:
+        raise SynthError(f"its HIERARCHY has {channels} channels, but its first frame has {row_length} numbers")
+    if len(values) % channels or len(values) < (promised_frames - 1) * channels:
+        raise SynthError(
+            f"it promises {promised_frames} frames of {channels} channels but holds {len(values) / channels:g}, "
+            "so it is cut off or damaged. If it was shortened on purpose, correct its Frames line"
+        )
+    return values.reshape(-1, channels)
+
+
+def _with_offsets(translations: dict[int, np.ndarray], offsets: np.ndarray) -> dict[int, np.ndarray]:
+    """Position channels mostly replace a joint's OFFSET. Where they are far too short for that, they add to it."""
+    bones = [joint for joint in translations if joint > 0 and offsets[joint].any()]
+    shares = [np.linalg.norm(translations[joint][0]) / np.linalg.norm(offsets[joint]) for joint in bones]
+    if not shares or np.median(shares) > _MOST_ADDED_SHARE:
+        return translations
+    return translations | {joint: translations[joint] + offsets[joint] for joint in bones}
 
 
 def read_bvh(text: str) -> tuple[Skeleton, float]:
@@ -62,24 +99,22 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
     header = _MOTION_HEADER.search(text)
     if header is None:
         raise SynthError("it has no MOTION section with Frames and Frame Time, so it is cut off or not a BVH file")
+    if _DECIMAL_COMMA.search(header[2]):  # It was written in a locale that has them.
+        return read_bvh(_DECIMAL_COMMA.sub(".", text))
     names, parents, offsets, columns = _read_hierarchy(text[: header.start()])
+    rows = _read_rows(text[header.end() :], len(columns), int(header[1]))
+    check_animation_size(len(rows), len(names))
 
-    frames, frame_time_s = int(header[1]), float(header[2])
-    values = Words(text[header.end() :]).numbers()
-    if len(values) != frames * len(columns) or frames == 0:
-        raise SynthError(
-            f"it promises {frames} frames of {len(columns)} channels but holds {len(values) / len(columns):g}, "
-            "so it is cut off or damaged"
-        )
-    rotations = [np.tile(IDENTITY, (frames, 1))] * len(names)
+    rotations = [np.tile(IDENTITY, (len(rows), 1))] * len(names)
     translations: dict[int, np.ndarray] = {}
-    for (joint, channel), track in zip(columns, values.reshape(frames, -1).T):
+    for (joint, channel), track in zip(columns, rows.T):
         axis, kind = channel[0], channel[1:]
-        if axis not in AXES or kind not in ("rotation", "position", "scale"):
+        if axis not in "xyz" or kind not in ("rotation", "position", "scale"):
             raise SynthError(f"joint {names[joint]!r} has an unknown channel, {channel!r}")
         if kind == "rotation":
             rotations[joint] = product(rotations[joint], about_axis(axis, np.radians(track)))
         elif kind == "position":
-            translation = translations.setdefault(joint, np.tile(offsets[joint], (frames, 1)))
+            translation = translations.setdefault(joint, np.tile(offsets[joint], (len(rows), 1)))
             translation[:, "xyz".index(axis)] = track
-    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), _frame_rate(frame_time_s)
+    translations = _with_offsets(translations, np.array(offsets))
+    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), _frame_rate(float(header[2]))

@@ -11,15 +11,17 @@ from synth_core.settings import Settings, Span, bounds, within
 class MotionConfig(Settings):
     """Where motions come from, and how a clip plays them."""
 
-    source: str = Field("builtin", description="`builtin`, `cmu`, or a file, folder or zip of ASF/AMC, BVH and AMASS")
+    source: str = Field("builtin", description="`builtin`, `cmu`, or a file, folder or zip of ASF/AMC, BVH and SMPL")
     subjects: tuple[str | int, ...] = Field((), description="keep only these subjects; empty keeps all")
     include: tuple[str, ...] = Field(
         ("*",), description="keep motions whose name, relative path or id matches one of these patterns"
     )
     exclude: tuple[str, ...] = Field((), description="drop motions that match one of these patterns")
     fps: float | None = Field(None, ge=1, le=10_000, description="overrides the files' frame rate")
-    up_axis: Literal["x", "y", "z"] | None = Field(None, description="overrides the files' up axis")
-    joints: dict[str, str] = Field({}, description="SMPL joint name to the rig's name, for an unknown rig")
+    up_axis: Literal["x", "y", "z", "-x", "-y", "-z"] | None = Field(
+        None, description="of the files; found from each motion if unset"
+    )
+    joints: dict[str, str] = Field({}, description="SMPL joint name to the rig's name, where it is not found")
     start_s: Annotated[Span, bounds, within(0, 1e6)] | None = Field(
         None, description="where a clip starts, from its file's first frame; anywhere if unset"
     )

@@ -12,7 +12,7 @@ from synth_motions.stick_figure import WRIST_POINTS, stick_points
 from synth_motions.travel import USUAL_LEG_LENGTH_M
 
 _SAMPLE_HZ = 30
-_GRAVITY_LEGS_S2 = 9.81 / USUAL_LEG_LENGTH_M
+GRAVITY_LEGS_S2 = 9.81 / USUAL_LEG_LENGTH_M
 _HIPS_TO_SEAT = 0.11
 _WRIST_TO_KNUCKLES = 0.13
 
@@ -43,13 +43,18 @@ def _lowest_and_mean_heights(motion: Motion, frames: np.ndarray) -> tuple[np.nda
     return motion.hips[frames, 1] + lowest, motion.hips[frames, 1] + points.mean(1) / 2
 
 
+def lowest_heights(motion: Motion, frames: np.ndarray) -> np.ndarray:
+    """The height (N,) of the stick figure's lowest point in these frames."""
+    return _lowest_and_mean_heights(motion, frames)[0]
+
+
 def levelled(motion: Motion) -> Motion:
     """The motion with its floor level, at a height of 0.
 
     The floor is the plane that the lowest point mostly stays on. One plane serves the whole trial, so jumps stay.
     """
     frames = np.concatenate([_sampled_frames(motion, first, last) for first, last in motion.segments])
-    lowest, _ = _lowest_and_mean_heights(motion, frames)
+    lowest = lowest_heights(motion, frames)
     places = motion.hips[:, FLOOR_AXES].astype(float)
     sampled = places[frames]
     floor = np.full(len(places), np.percentile(lowest, _FIRST_GUESS_PERCENTILE, method="nearest"))
@@ -87,7 +92,7 @@ def without_furniture(motion: Motion) -> Motion:
             continue
         sample_hz = motion.fps / (frames[1] - frames[0])
         lowest, middle = _lowest_and_mean_heights(motion, frames)
-        is_falling = downward_acceleration(middle, sample_hz) > _LEAST_FALL_G * _GRAVITY_LEGS_S2
+        is_falling = downward_acceleration(middle, sample_hz) > _LEAST_FALL_G * GRAVITY_LEGS_S2
         is_held_up = (lowest > _FURNITURE_HEIGHT) & ~is_falling
         stays = ndimage.binary_opening(is_held_up, np.ones(max(1, round(_SHORTEST_STAY_S * sample_hz))))
         for start, stop in segments_of(lowest > _CLEAR_HEIGHT):

@@ -86,6 +86,12 @@ def cmu_frame_rate(name: str) -> float:
     return 60.0 if trial in _CMU_TRIALS_AT_60_FPS.get(subject, ()) else CLAIMED_FPS
 
 
+def hdm05_frame_rate(name: str) -> float | None:
+    """The rate at the end of an HDM05 name, such as `HDM_bd_01-01_01_120`."""
+    match = re.fullmatch(r"HDM_[a-z]{2}_[^_]+_\d+_(\d{2,3})", name)
+    return float(match[1]) if match else None
+
+
 def amass_frame_rate(path: PurePosixPath) -> float:
     """The rate of an AMASS file that says 120 Hz, from its name and the two folders above it."""
     name, _, release = path.stem.rpartition("_")

@@ -48,6 +48,7 @@ class Screening:
     wrong_travel: bool = False
     frames: int = 0
     frames_left_out: int = 0
+    warnings: tuple[str, ...] = ()  # about a trial that is played all the same
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,15 @@ class MotionLibrary:
             where = "" if self.config.start_s is None else f" from motion.start_s={self.config.start_s}"
             spans = ", ".join(f"{a:.3f}-{b:.3f}" for a, b in motion.segments[:4] / motion.fps)
             problem = f"a clip needs {self._longest_s:.3f} s{where}, and it is clean only over {spans or 0} s"
-            return Screening(f"{source.label}: {problem}", too_short=True)
+            return Screening("; ".join([f"{source.label}: {problem}", *motion.warnings]), too_short=True)
         if self.config.travel_m and not self._speeds_that_travel(motion, 0.0):
             problem = f"no stretch of {self._clip_s:.3g} s travels within motion.travel_m={list(self.config.travel_m)}"
             return Screening(f"{source.label}: {problem}", wrong_travel=True)
         steps = np.diff(motion.segments)[:, 0]
         playable_frames = int((steps + 1)[steps >= self._longest_s * motion.fps - 1e-6].sum())
-        return Screening(frames=len(motion.quats), frames_left_out=len(motion.quats) - playable_frames)
+        warnings = tuple(f"{source.label}: {warning}" for warning in motion.warnings)
+        frames = len(motion.quats)
+        return Screening(frames=frames, frames_left_out=frames - playable_frames, warnings=warnings)
 
     def _on_level_floor(self, motion: Motion) -> Motion:
         """The trial levelled and cut as `motion.grounded` asks. Trials of a chain need one floor in any case."""
@@ -347,10 +350,13 @@ def open_library(config: MotionConfig, split: SplitConfig, clip_s: float) -> Mot
 
 
 def report_screenings(screenings: dict[str, Screening]) -> None:
-    """Name each bad file, and sum up how much of what was read had to be left out."""
+    """Name each bad or doubtful file, and sum up how much of what was read had to be left out."""
     damaged = [s.problem for _, s in sorted(screenings.items()) if s.problem and not (s.too_short or s.wrong_travel)]
     for problem in damaged:
         log.warning("Skipped %s", problem)
+    for _, screening in sorted(screenings.items()):
+        for warning in screening.warnings:
+            log.warning("Check %s.", warning)
     frames, left_out = (sum(getattr(s, name) for s in screenings.values()) for name in ("frames", "frames_left_out"))
     log.info(
         "Of %d motions read, left out: %d bad, %d with no clean stretch as long as a clip, "

@@ -31,6 +31,7 @@ class Motion:
     hips: np.ndarray  # (N, 3) float32: the midpoint of the hips, in leg lengths
     segments: np.ndarray  # (S, 2): first and last frame of each stretch that passed screening
     from_smpl: bool = False  # The T-pose is SMPL's own, and not the one with exactly straight limbs.
+    warnings: tuple[str, ...] = ()  # what is doubtful about it, each with the setting that would settle it
 
     @property
     def kept_frames(self) -> np.ndarray:

@@ -5,7 +5,7 @@ import fnmatch
 import hashlib
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from synth_core.draws import stable_share
@@ -14,8 +14,9 @@ from synth_motions import cmu
 from synth_motions.config import MotionConfig
 from synth_motions.containers import READ_ERRORS, Member, list_members, open_member, unpacked_folder
 from synth_motions.procedural import PROCEDURAL_IDS, TEST_ACTIONS
+from synth_motions.smpl_files import SMPL_SUFFIXES, frame_number, may_hold_poses
 
-MOTION_SUFFIXES = (".amc", ".bvh", ".npz")
+MOTION_SUFFIXES = (".amc", ".bvh", *SMPL_SUFFIXES)
 MOST_FILES = 1_000_000
 _TEST_SHARE = 605 / 2605  # 2,000 training and 605 test trials, of the 2,605 that CMU lists.
 _FINGERPRINTED_BYTES = 16 << 10  # Enough to reach past a BVH file's skeleton, into its frames.
@@ -58,6 +59,7 @@ class Source:
     skeletons: tuple[str, ...] = ()  # the ASF files that could belong to an AMC file
     full_path: str = ""  # with the folders above the container, which tell what collection it is from
     relative_path: str = ""  # below the container
+    further_frames: tuple[str, ...] = ()  # the files that follow `member`, where each frame has its own
 
     @property
     def label(self) -> str:
@@ -89,12 +91,35 @@ def _prefix(path: PurePosixPath) -> str:
     return path.stem.partition("_")[0]
 
 
+def _first_bytes(container: Path, motion: Member) -> bytes:
+    with contextlib.suppress(*READ_ERRORS), open_member(container, motion.key) as file:  # Loading reports the error.
+        return file.read(_FINGERPRINTED_BYTES)
+    return b""
+
+
 def _fingerprint(container: Path, motion: Member) -> str:
     """Eight hex digits from a file's size and first bytes."""
-    head = b""
-    with contextlib.suppress(*READ_ERRORS), open_member(container, motion.key) as file:  # Loading reports the error.
-        head = file.read(_FINGERPRINTED_BYTES)
-    return hashlib.sha256(f"{motion.size_bytes}:".encode() + head).hexdigest()[:8]
+    return hashlib.sha256(f"{motion.size_bytes}:".encode() + _first_bytes(container, motion)).hexdigest()[:8]
+
+
+def _motions_among(container: Path, members: list[Member]) -> dict[Member, list[Member]]:
+    """Each motion's file, with the files of its further frames if it has one for each frame."""
+    motions: dict[Member, list[Member]] = {}
+    frames_in = defaultdict(list)
+    for member in members:
+        if frame_number(member.path) is not None:
+            frames_in[member.path.parent].append(member)
+        elif _holds_poses(container, member):
+            motions[member] = []
+    for first, *further in frames_in.values():
+        if _holds_poses(container, max([first, *further], key=lambda frame: frame.size_bytes)):
+            named_after_folder = first.path.with_stem(first.path.parent.name or container.stem)
+            motions[replace(first, path=named_after_folder)] = further
+    return motions
+
+
+def _holds_poses(container: Path, member: Member) -> bool:
+    return may_hold_poses(member.path.suffix.lower(), lambda: _first_bytes(container, member))
 
 
 def _motion_ids(container: Path, motions: list[Member]) -> list[str]:
@@ -112,9 +137,15 @@ def _motion_ids(container: Path, motions: list[Member]) -> list[str]:
     return ids
 
 
+def _leading_names(stem: str) -> list[str]:
+    """`HDM_bd_walk` gives itself, `HDM_bd` and `HDM`."""
+    words = stem.split("_")
+    return ["_".join(words[:count]) for count in range(len(words), 0, -1)]
+
+
 def _skeletons_of(amc: PurePosixPath, nearby: list[Member]) -> list[Member]:
-    """The ASF files named like the motion, else like its subject, else all that are beside it."""
-    for name in (amc.stem, _prefix(amc)):
+    """The ASF files named like the motion, else like the most of its first words, else all that are beside it."""
+    for name in _leading_names(amc.stem):
         if named := [asf for asf in nearby if asf.path.stem.lower() == name.lower()]:
             return named
     return nearby
@@ -122,9 +153,10 @@ def _skeletons_of(amc: PurePosixPath, nearby: list[Member]) -> list[Member]:
 
 def _subject_of(full_path: PurePosixPath, skeletons: list[Member]) -> str:
     """The file's folder, unless its name starts with the subject: `02_01`, or `ann_run` beside `ann.asf`."""
-    prefix = _prefix(full_path)
-    starts_with_skeleton = prefix != full_path.stem and any(asf.path.stem == prefix for asf in skeletons)
-    return prefix if starts_with_skeleton or cmu.trial_number(full_path.stem) else full_path.parent.name
+    if cmu.trial_number(full_path.stem):
+        return _prefix(full_path)
+    actors = (asf.path.stem for asf in skeletons if asf.path.stem in _leading_names(full_path.stem)[1:])
+    return next(actors, full_path.parent.name)
 
 
 def _list_files(path: Path) -> list[Source]:
@@ -136,9 +168,14 @@ def _list_files(path: Path) -> list[Source]:
     members = list_members(container, (".asf", *MOTION_SUFFIXES), recursive=not single)
     if len(members) > MOST_FILES:
         raise SynthError(f"{path} holds more than the limit of {MOST_FILES:,} files.")
-    motions = [member for member in members if _is_motion(member.path) and (not single or member.key == path.name)]
+    files = [member for member in members if _is_motion(member.path) and (not single or member.key == path.name)]
+    further_frames = {file: [] for file in files} if single else _motions_among(container, files)
+    motions = list(further_frames)
     if not motions:
-        raise SynthError(f"{path} holds no motion. --motions reads AMC (with its ASF), BVH and AMASS .npz files.")
+        raise SynthError(
+            f"{path} holds no motion. --motions reads AMC (with its ASF), BVH, "
+            f"and SMPL sequences ({', '.join(SMPL_SUFFIXES)})."
+        )
 
     skeletons_in = defaultdict(list)
     for member in members:
@@ -159,6 +196,7 @@ def _list_files(path: Path) -> list[Source]:
                 skeletons=tuple(asf.key for asf in skeletons),
                 full_path=str(full_path),
                 relative_path=str(motion.path),
+                further_frames=tuple(frame.key for frame in further_frames[motion]),
             )
         )
     return sources

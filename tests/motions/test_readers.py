@@ -149,7 +149,8 @@ def test_files_as_people_save_them(tmp_path, change):
 
 
 def test_an_unknown_rig_lists_what_is_missing_and_takes_a_mapping(tmp_path):
-    path = written(tmp_path / "a.bvh", rigs.bvh_text(lambda name: name.replace("LeftForeArm", "Coude")))
+    text = rigs.bvh_text(lambda name: name.replace("LeftForeArm", "Coude"))
+    path = written(tmp_path / "a.bvh", text.replace("OFFSET 25.0", "OFFSET 95.0"))  # Its shape is no person's either.
     with pytest.raises(SynthError, match=r"left_elbow.*Coude"):
         read(path)
     assert (
