@@ -8,7 +8,9 @@ import numpy as np
 from synth_core.backend import Backend, Buffer
 from synth_core.color import linear_to_srgb, srgb_to_linear
 from synth_core.errors import SynthError
+from synth_core.hdr import LUMINANCE_WEIGHTS, hdr_to_linear
 
+HDR_TRANSFERS = ("hlg", "pq")
 _WHITE = {"uint8": 255, "uint16": 65_535, "float16": 1, "bfloat16": 1, "float32": 1, "float64": 1}
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # as OpenCV has them, so that arrays and files agree
 
@@ -22,7 +24,7 @@ def type_name(frames: Buffer) -> str:
 
 
 def assumed_transfer(kind: str, transfer: str, code_values: bool) -> str:
-    """`srgb`, `linear`, or `code` for 0-255 values that go to the sensor as they are."""
+    """`srgb`, `linear`, `hlg`, `pq`, or `code` for 0-255 values that go to the sensor as they are."""
     if transfer != "auto":
         return transfer
     if code_values:
@@ -34,6 +36,8 @@ def _convert(values: Buffer, kind: str, transfer: str, code_values: bool) -> Buf
     if transfer == "code":
         return values / 257 if kind == "uint16" else values  # 65,535 becomes 255.
     values = values if _WHITE[kind] == 1 else values / _WHITE[kind]
+    if transfer in HDR_TRANSFERS:
+        values = hdr_to_linear(values, transfer)
     if not code_values:
         return srgb_to_linear(values) if transfer == "srgb" else values
     # The encoding clips, and would hide negative radiance from the sensor's check.
@@ -61,6 +65,9 @@ def to_sensor_values(frames: Buffer, transfer: str, code_values: bool, backend: 
     if (table := value_table(frames, transfer, code_values, backend)) is not None:
         return cv2.LUT(frames.reshape(-1, frames.shape[2]), table).reshape(frames.shape)
     frames = backend.cast(frames, np.float32)
-    if frames.ndim == 4:
+    if frames.ndim == 4 and transfer in HDR_TRANSFERS:  # Luma would make a pure colour many times too dark.
+        linear_rgb = backend.cast(_convert(frames, kind, transfer, code_values=False), np.float32)
+        frames, kind, transfer = linear_rgb @ backend.put(LUMINANCE_WEIGHTS), "float32", "linear"
+    elif frames.ndim == 4:
         frames = frames @ backend.put(_LUMA_WEIGHTS)
     return backend.cast(_convert(frames, kind, transfer, code_values), np.float32)

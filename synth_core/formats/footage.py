@@ -10,7 +10,8 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.formats.events.vendor import read_aedat_frames
-from synth_core.formats.images import list_images, read_gray_image
+from synth_core.formats.frame_folders import list_frames
+from synth_core.formats.images import read_gray_image
 
 _BLOCK_PIXELS = 1 << 22
 
@@ -62,39 +63,11 @@ def _stack(path: Path) -> Footage:
     return Footage(((frame, None) for block in blocks() for frame in np.array(block)), count=shape[0], stacked=blocks())
 
 
-def _decode(path: Path, is_high_depth: bool) -> Iterator[tuple[np.ndarray, int | None]]:
-    import av
+def _video(path: Path, skip_to_us: int) -> Footage:
+    from synth_core.formats.videos import video_frames, video_info  # Only here, as PyAV adds to every start-up.
 
-    with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
-        stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
-        start, packets = None, 0
-        try:
-            for packet in container.demux(stream):
-                if packet.is_corrupt:
-                    raise SynthError(f"{path} is cut off or damaged after {packets} frames. Copy or encode it again.")
-                packets += packet.size > 0
-                for frame in packet.decode():
-                    start = frame.pts if start is None else start
-                    t_us = None if frame.pts is None else round((frame.pts - start) * frame.time_base * 1_000_000)
-                    gray = frame.to_ndarray(format="gray16le" if is_high_depth else "gray")
-                    yield np.rot90(gray, round(frame.rotation / 90)), t_us
-        except av.FFmpegError as error:
-            raise SynthError(f"{path} is damaged after {packets} frames ({error.strerror}). Encode it again.") from None
-
-
-def _video(path: Path) -> Footage:
-    import av  # Only here, as it adds to the start-up of every other input.
-
-    try:
-        with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "file"}) as container:
-            stream = container.streams.video[0]
-            bits, count = stream.format.components[0].bits, stream.frames
-    except (av.FFmpegError, IndexError, AttributeError):
-        raise SynthError(
-            f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack."
-        ) from None
-    return Footage(_decode(path, bits > 8), count or None, "srgb" if 8 < bits < 16 else "auto")
+    info = video_info(path)
+    return Footage(video_frames(path, info, skip_to_us), info.frame_count, info.transfer)
 
 
 def _davis_frames(path: Path) -> Iterator[tuple[np.ndarray, int]]:
@@ -102,16 +75,23 @@ def _davis_frames(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), t_us
 
 
-def open_footage(path: Path) -> Footage:
-    """Open a folder of images, an `.aedat4` file, a `.npy` stack, or else a video."""
+def image_footage(paths: list[Path]) -> Footage:
+    """These images, in this order."""
+    return Footage(_images(paths), len(paths))
+
+
+def open_footage(path: Path, skip_to_us: int = 0) -> Footage:
+    """Open a folder of images, an `.aedat4` file, a `.npy` stack, or else a video.
+
+    A video may leave out the frames that come after its first one, and less than `skip_to_us` after it.
+    """
     if not path.exists():
         raise SynthError(f"{path} does not exist. Give a video, a folder of images, a .npy stack or an .aedat4 file.")
     if path.is_dir():
-        paths = list_images(path)
-        return Footage(_images(paths), len(paths))
+        return image_footage(list_frames(path))
     if path.suffix.lower() == ".aedat4":
         return Footage(_davis_frames(path), transfer="linear")
-    return _stack(path) if path.suffix.lower() == ".npy" else _video(path)
+    return _stack(path) if path.suffix.lower() == ".npy" else _video(path, skip_to_us)
 
 
 def in_blocks(footage: Footage) -> Iterator[tuple[np.ndarray, list[int | None]]]:
