@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from synth_core.metrics.flow import flow_errors
     from synth_core.metrics.pose import joint_errors, vertex_errors
     from synth_core.projection import Lens
+    from synth_emulators.conversion import emulate_file
     from synth_emulators.emulation import emulate, emulate_blocks
     from synth_emulators.eros import ErosSurface, eros_surfaces
     from synth_emulators.filters import (
@@ -65,6 +66,7 @@ _NAMES_BY_MODULE = {
     "synth_core.joints": ["JOINT_NAMES", "PARENTS"],
     "synth_core.metrics.flow": ["flow_errors"],
     "synth_core.metrics.pose": ["joint_errors", "vertex_errors"],
+    "synth_emulators.conversion": ["emulate_file"],
     "synth_emulators.emulation": ["emulate", "emulate_blocks"],
     "synth_emulators.eros": ["ErosSurface", "eros_surfaces"],
     "synth_emulators.filters": [

@@ -1,9 +1,10 @@
 """The `sensor` and `input` sections of the config, and the sensor presets."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from synth_core.draws import Draws
 from synth_core.overrides import merged, validated, with_preset
@@ -12,6 +13,13 @@ from synth_core.settings import Settings, Share, Span, within
 Threshold = Annotated[Span, within(0.001, 10)]
 Rate = Annotated[Span, within(0, 1e5)]
 Delay = Annotated[Span, within(0, 1e6)]
+Side = Annotated[int, Field(ge=1, le=8192)]
+
+# Each real camera's width and height in pixels.
+SENSOR_SIZES = {
+    "dvs128": (128, 128), "davis240": (240, 180), "davis346": (346, 260), "dvxplorer": (640, 480),
+    "celex5": (1280, 800), "imx636": (1280, 720),
+}  # fmt: skip
 
 _V2E = {"response": "linlog", "threshold_sigma": 0.03, "noise_spread_decades": 0.1}
 _ROOM_LUX = 300  # The cameras' figures are for a lit room, or anything brighter.
@@ -101,10 +109,44 @@ class SensorConfig(Settings):
 class InputConfig(Settings):
     """How to read a user's frames and their times."""
 
-    transfer: Literal["auto", "srgb", "linear"] = Field("auto", description="how pixel values encode light")
-    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
-        None, description="of the timestamps file; seconds if unset"
+    transfer: Literal["auto", "srgb", "linear", "hlg", "pq"] = Field(
+        "auto", description="how pixel values encode light"
     )
+    interpolate: bool = Field(True, description="add frames along the motion, where it passes a pixel a frame")
+    step_px: float = Field(1.0, ge=0.1, le=16, description="the most that anything moves between two added frames")
+    crop: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = Field(
+        None, description="the part of each frame to use: x, y, width and height"
+    )
+    size: tuple[Side, Side] | None = Field(
+        None, description="the sensor's width and height, or a camera's name; the frames' own if unset"
+    )
+    from_s: float = Field(0.0, ge=0, description="begin this long after the first frame")
+    to_s: float | None = Field(None, gt=0, description="end this long after the first frame")
+    pattern: str | None = Field(None, description="which of a folder's images are the frames, as in `rgba_*.png`")
+    time_unit: Literal["s", "ms", "us", "ns"] | None = Field(
+        None, description="of the timestamps file; what its header says, or else seconds, if unset"
+    )
+    time_column: PositiveInt | None = Field(None, description="which of that file's columns of numbers, from 1")
+
+    @field_validator("crop", "size", mode="before")
+    @classmethod
+    def _from_text(cls, given: Any, info: ValidationInfo) -> Any:
+        """Takes `346x260` and `346,260` as well as numbers, and for the size a camera's name."""
+        if not isinstance(given, str):
+            return given
+        is_size = info.field_name == "size"
+        if is_size and given.lower() in SENSOR_SIZES:
+            return SENSOR_SIZES[given.lower()]
+        numbers = re.split("[x,]", given.lower())
+        if len(numbers) != (2 if is_size else 4):
+            raise ValueError(f"give WxH or one of {', '.join(SENSOR_SIZES)}" if is_size else "give X,Y,W,H")
+        return numbers
+
+    @model_validator(mode="after")
+    def _check_time_range(self) -> "InputConfig":
+        if self.to_s is not None and self.to_s <= self.from_s:
+            raise ValueError(f"the range ends at {self.to_s:g} s (--to), and begins at {self.from_s:g} s (--from)")
+        return self
 
 
 class EmulationConfig(Settings):

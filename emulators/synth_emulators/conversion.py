@@ -3,90 +3,53 @@
 import itertools
 import json
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Mapping
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.formats.events import check_output, write_stream
 from synth_core.formats.events.stream import EventStream
-from synth_core.formats.footage import Footage, in_blocks, open_footage
-from synth_core.formats.tables import read_numbers
 from synth_core.overlap import made_ahead
-from synth_core.progress import progress_bar
-from synth_emulators.config import EmulationConfig, InputConfig
-from synth_emulators.emulation import Emulation, TimedFrames, times_at_rate
-from synth_emulators.transfer import assumed_transfer, type_name
+from synth_emulators.config import EmulationConfig, make_emulation_config
+from synth_emulators.emulation import Emulation, Numbers, Sensor
+from synth_emulators.sensor_window import sensor_window
+from synth_emulators.timed_footage import open_timed_footage
+from synth_emulators.transfer import HDR_TRANSFERS, assumed_transfer, type_name
 
 log = logging.getLogger("synth")
 
-_US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-_TRANSFERS = {"srgb": "sRGB", "linear": "linear", "code": "0-255 values, taken as they are"}
+_TRANSFERS = {"srgb": "sRGB", "linear": "linear", "hlg": "HLG", "pq": "PQ", "code": "0-255 values, taken as they are"}
 
 
-def read_timestamps(path: Path, unit: str | None) -> np.ndarray:
-    """Microseconds, from a text file with one time on each line. With no `unit`, they are seconds."""
-    times = read_numbers(path, 1, "one time", np.longdouble)[:, 0]
-    if unit is None and len(times) > 1 and (step := np.median(np.diff(times))) >= 1:
-        raise SynthError(
-            f"The times in {path} are {step:g} apart, which is unlikely to be seconds. "
-            "Give their unit, as in --set input.time_unit=us (s, ms, us or ns)."
-        )
-    return np.round((times * _US_PER_UNIT[unit or "s"]).clip(-(2**62), 2**62)).astype(np.int64)
-
-
-def _timed_blocks(
-    source: Path, footage: Footage, fps: float | None, given_us: np.ndarray | None
-) -> Iterator[TimedFrames]:
-    done = 0
-    with progress_bar(total=footage.count, unit="frame") as progress:
-        for frames, recorded_us in in_blocks(footage):
-            if given_us is not None:
-                if len(t_us := given_us[done : done + len(frames)]) < len(frames):
-                    raise SynthError(f"{source} has more frames than the {len(given_us)} times in --timestamps.")
-            elif fps is not None:
-                t_us = times_at_rate(fps, done, len(frames))
-            elif None in recorded_us:
-                raise SynthError(f"{source} does not say when its frames were taken. Give --fps or --timestamps.")
-            else:
-                t_us = np.array(recorded_us)
-            yield frames, t_us
-            done += len(frames)
-            progress.update(len(frames))
-    if given_us is not None and done < len(given_us):
-        raise SynthError(f"{source} has {done} frames, and --timestamps has {len(given_us)} times.")
-    if not done:
-        raise SynthError(f"{source} holds no frames.")
-
-
-def emulate_file(
+def convert_footage(
     source: Path, out: Path, config: EmulationConfig, fps: float | None, timestamps: Path | None, overwrite: bool
-) -> None:
-    """Write the events of the frames in `source` to `out`. Times come from `fps`, `timestamps` or the source."""
-    if fps is not None and timestamps is not None:
-        raise SynthError("Give --fps or --timestamps, and not both.")
+) -> int:
+    """Write the events of the frames in `source` to `out`, and give their number."""
     check_output(out, overwrite)
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in (source, timestamps)):
         raise SynthError(f"{out} is also the input, which would be lost. Choose another --out.")
-    footage = open_footage(source)
-    given_us = read_timestamps(timestamps, config.input.time_unit) if timestamps else None
-    blocks = _timed_blocks(source, footage, fps, given_us)
+    blocks, stated_transfer = open_timed_footage(source, config.input, fps, timestamps)
     first = next(blocks)
     frames, t_us = first
 
     emulation = Emulation(config)
-    if config.input.transfer == "auto" and not emulation.code_values:
-        input_config = InputConfig.model_validate({"transfer": footage.transfer})
+    # A sensor that takes 0-255 values takes any as they are, except for HDR's, which mean something else.
+    if config.input.transfer == "auto" and (stated_transfer in HDR_TRANSFERS or not emulation.code_values):
+        input_config = config.input.model_copy(update={"transfer": stated_transfer})
         emulation.config = config.model_copy(update={"input": input_config})
     transfer = assumed_transfer(type_name(frames), emulation.config.input.transfer, emulation.code_values)
-    height, width = frames.shape[1:3]
+    window = sensor_window(frames.shape[1:3], config.input)
+    height, width = window.size
     log.info(
-        "Taking the %dx%d %s frames as %s (input.transfer overrides that), for the sensor %s.",
-        width, height, type_name(frames), _TRANSFERS[transfer], config.sensor.name,
+        "Taking the %dx%d %s frames as %s (input.transfer overrides that), for the sensor %s at %dx%d.",
+        frames.shape[2], frames.shape[1], type_name(frames), _TRANSFERS[transfer], config.sensor.name, width, height,
     )  # fmt: skip
-    notes = {"params": json.dumps({"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor})}
+    params = {"seed": config.seed, "transfer": transfer, "sensor": emulation.sensor}
+    params |= {"input": config.input.model_dump(), "window": window.box}
+    notes = {"params": json.dumps(params)}
     # Reading, emulating and writing each have a thread.
     with (
         made_ahead(itertools.chain([first], blocks)) as read,
@@ -96,3 +59,34 @@ def emulate_file(
         count = write_stream(out, stream, overwrite)
     duration_s = (emulation.last_us - t_us[0]) / 1e6
     log.info("Wrote %s events from %d frames (%.3f s) to %s.", f"{count:,}", emulation.frames, duration_s, out)
+    return count
+
+
+def emulate_file(
+    source: str | os.PathLike,
+    out: str | os.PathLike,
+    *,
+    fps: float | None = None,
+    timestamps: str | os.PathLike | None = None,
+    sensor: Sensor = None,
+    seed: int = 0,
+    interpolate: bool | None = None,
+    size: Numbers = None,
+    crop: Numbers = None,
+    from_s: float | None = None,
+    to_s: float | None = None,
+    pattern: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> int:
+    """Write the events of a video, a folder of images, a `.npy` stack or an `.aedat4`, and return their number.
+
+    It is `synth emulate`, and takes any length in flat memory. Times come from `fps`, the file `timestamps`, or the
+    source. `from_s` and `to_s` count from the first frame, and `pattern` chooses among a folder's images. `settings`
+    holds any other keys, such as `{"input.transfer": "linear", "device": "cpu"}`. See `emulate` for the rest.
+    """
+    input_keys: dict[str, Any] = {"interpolate": interpolate, "size": size, "crop": crop, "pattern": pattern}
+    input_keys |= {"from_s": from_s, "to_s": to_s}
+    given = {f"input.{key}": value for key, value in input_keys.items() if value is not None}
+    config = make_emulation_config({"seed": seed}, {"sensor": sensor} if sensor else {}, given, settings or {})
+    return convert_footage(Path(source), Path(out), config, fps, Path(timestamps) if timestamps else None, overwrite)

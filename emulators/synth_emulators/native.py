@@ -65,7 +65,7 @@ def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=4)
-def _tiles_of_runs(height: int, width: int) -> np.ndarray:
+def tiles_of_runs(height: int, width: int) -> np.ndarray:
     """(runs, K): the numbers of the tiles that each run of pixels touches. A run with fewer repeats its last."""
     tile_rows, tile_columns = np.arange(height) // TILE_ROWS, np.arange(width) // TILE_COLUMNS
     tile_of_pixel = (tile_rows[:, None] * tile_grid(height, width)[1] + tile_columns).astype(np.int32).ravel()
@@ -105,7 +105,7 @@ class NativeEmulator:
         self._no_frames = backend.empty((0, self._pixels), np.float32)
         self._no_codes = backend.empty((0, self._pixels), np.uint8)
         self._tile_grid = tile_grid(height, width)
-        self._tiles_of_run = backend.put(_tiles_of_runs(height, width))
+        self._tiles_of_run = backend.put(tiles_of_runs(height, width))
         self._labelled = sensor["label_noise"]
         self._model = pixel.SensorModel(
             lin_log=sensor["response"] == "linlog",

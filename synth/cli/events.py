@@ -13,7 +13,21 @@ def emulate(
     source: Annotated[Path, Argument(metavar="INPUT", help="A video, a folder of images, a .npy stack or an .aedat4.")],
     out: Annotated[Path, Option(metavar="FILE", help="Events, as .h5, .npz, .txt, .csv, .aedat4 or .raw (EVT3).")],
     fps: Annotated[float | None, Option(help="The frames' rate.  [default: a video's own times]")] = None,
-    timestamps: Annotated[Path | None, Option(metavar="FILE", help="One time a line, in seconds.")] = None,
+    timestamps: Annotated[Path | None, Option(metavar="FILE", help="A time a line, and perhaps an image.")] = None,
+    size: Annotated[
+        str | None, Option(metavar="WxH|NAME", help="Cut and resize to a sensor, such as 346x260 or davis346.")
+    ] = None,
+    crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the frames to use.")] = None,
+    from_s: Annotated[
+        float | None, Option("--from", metavar="SECONDS", help="Begin this long after the first frame.")
+    ] = None,
+    to_s: Annotated[
+        float | None, Option("--to", metavar="SECONDS", help="End this long after the first frame.")
+    ] = None,
+    pattern: Annotated[str | None, Option(metavar="GLOB", help="Which of a folder's images are the frames.")] = None,
+    interpolate: Annotated[
+        bool | None, Option(help="Add frames along the motion, where it needs them.  [default: interpolate]")
+    ] = None,
     sensor: options.Sensor = None,
     seed: options.Seed = None,
     emulator: options.EmulatorName = None,
@@ -24,10 +38,11 @@ def emulate(
 ) -> None:
     """Turn any video into events."""
     from synth_emulators.config import make_emulation_config
-    from synth_emulators.conversion import emulate_file
+    from synth_emulators.conversion import convert_footage
 
     flags = given(sensor=sensor, seed=seed, emulator=emulator, device=device)
-    emulate_file(source, out, make_emulation_config(*layers(config, flags, assignments)), fps, timestamps, overwrite)
+    flags["input"] = given(size=size, crop=crop, from_s=from_s, to_s=to_s, pattern=pattern, interpolate=interpolate)
+    convert_footage(source, out, make_emulation_config(*layers(config, flags, assignments)), fps, timestamps, overwrite)
 
 
 def calibrate(

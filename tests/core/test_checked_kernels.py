@@ -82,6 +82,10 @@ def emulate_small_frames():
         frames = np.exp(rng.normal(-1, 0.8, (9, *size))).astype(np.float32)
         for sensor in ("ideal", noisy, {"name": "ideal", "response": "linlog", "threshold_on": 0.01}):
             assert len(synth.emulate(frames, fps=300, sensor=sensor))
+    for height, width in [(1, 161), (161, 1), (3, 683), (65, 67)]:  # These move, out of the frame too.
+        y, x = np.indices((height, width))
+        frames = np.stack([np.exp(np.sin((x + shift) / 7) + np.sin((y - shift) / 9)) for shift in (0, 5, 10)])
+        assert not np.array_equal(synth.emulate(frames, fps=30), synth.emulate(frames, fps=30, interpolate=False))
 
 
 if __name__ == "__main__":

@@ -173,7 +173,7 @@ def test_memory_stays_flat(tmp_path, cli):
         np.save(tmp_path / "stack.npy", np.tile(FRAMES, (repeats, 2, 1)))
         tracemalloc.start()
         arguments = "--fps", 100, "--sensor", "ideal", "--set", "sensor.threshold_on=1", "--out", tmp_path / "e.h5"
-        status, _ = cli("emulate", tmp_path / "stack.npy", *arguments, "--overwrite")
+        status, _ = cli("emulate", tmp_path / "stack.npy", *arguments, "--overwrite", "--no-interpolate")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         assert status == 0

@@ -184,13 +184,6 @@ def test_no_events_is_a_result_in_tonic_s_types():
     assert len(events) == 0 and events.dtype == np.dtype([("x", "i2"), ("y", "i2"), ("t", "i8"), ("p", "?")])
 
 
-@pytest.mark.parametrize(("step_px", "warns"), [(0.8, False), (6, True)])
-def test_input_that_is_too_slow_is_pointed_out(caplog, step_px, warns):
-    edge = (np.arange(96) - 10 - step_px * np.arange(10)[:, None, None] + np.zeros((64, 1))).clip(0, 1)
-    synth.emulate((0.1 + 0.6 * edge) * 1.3 ** np.arange(10)[:, None, None], fps=30)
-    assert ("too slow" in caplog.text) == warns
-
-
 @pytest.mark.parametrize("name", ["standard", "v2e", "ideal"])
 def test_8_bit_frames_give_the_events_of_their_values(name):
     codes = np.random.default_rng(0).integers(0, 256, (9, 47, 91), np.uint8)

@@ -63,6 +63,16 @@ def test_the_seed_decides_and_torch_s_generator_is_left_alone(stand_in):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_v2e_is_shown_whole_frames_along_the_motion(stand_in, monkeypatch):
+    shown = []
+    monkeypatch.setattr(stand_in, "generate_events", lambda self, frame, t_s: shown.append((frame.copy(), t_s)))
+    covered = (np.arange(160) - 30 - 8 * np.arange(2)[:, None, None] + np.zeros((96, 1))).clip(0, 1)
+    synth.emulate(np.uint8(200 - 150 * covered), fps=10, emulator="v2e")
+    assert len(shown) > 8
+    for frame, t_s in shown:
+        assert (frame[48] > 125).sum() == pytest.approx(31 + 80 * t_s, abs=1) and frame.min() > 49
+
+
 def test_no_instance_outlives_its_clip(stand_in):
     assert len(clip_of(SMALL | {"emulator": "v2e", "render.rate_hz": 100}).events)
     gc.collect()
@@ -85,6 +95,9 @@ def test_the_real_v2e_agrees_with_ours_and_is_freed():
 
     by_v2e, by_native = counts("v2e"), counts("native")
     assert np.abs(by_v2e - by_native).max() <= 1 and by_v2e.sum() > 1000
-    assert len(clip_of(SMALL | {"emulator": "v2e", "camera.path": "orbit"}).events) > 100
+    # A default scene may be a plain, dim room that gives few events in any emulator, so this one is fixed.
+    scene = SMALL | {"preset": "standard", "sensor": {"name": "v2e-clean", "threshold_sigma": 0}}
+    by_v2e, by_native = (len(clip_of(scene | {"emulator": name}).events) for name in ("v2e", "native"))
+    assert by_v2e > 100 and by_v2e == pytest.approx(by_native, rel=0.01)
     gc.collect()
     assert not any(type(thing) is EventEmulator for thing in gc.get_objects())

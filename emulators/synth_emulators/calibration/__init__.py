@@ -100,7 +100,7 @@ def estimate(recording: Recording, frames: Sequence[RecordedFrame]) -> Calibrati
 
 def simulate(sensor: dict[str, Any], frames: Sequence[RecordedFrame]) -> Recording:
     """The events that `sensor` gives for these frames."""
-    emulation = Emulation(make_emulation_config({"sensor": sensor, "device": "cpu"}), watch_motion=False)
+    emulation = Emulation(make_emulation_config({"sensor": sensor, "device": "cpu", "input.interpolate": False}))
     events = join_events(list(emulation.run((frame.radiance[None], frame.t_us) for frame in frames)))
     height, width = frames[0].radiance.shape
     return Recording(events, width, height)
