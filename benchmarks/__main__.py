@@ -10,8 +10,9 @@ import loky
 import typer
 
 Suite = Literal[
-    "peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs", "predict"
-]
+    "peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs", "predict",
+    "video",
+]  # fmt: skip
 
 
 def main(

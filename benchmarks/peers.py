@@ -47,11 +47,14 @@ def _run_v2e(scene: Scene, codes: np.ndarray, device: str) -> int:
     return sum(len(found) for pair in zip(codes, _T_S) if (found := emulator.generate_events(*pair)) is not None)
 
 
-def _run_eventcv(scene: Scene, codes: np.ndarray) -> int:
-    sensor = sensor_of_camera(scene.cameras[0], 0, 0)
+def eventcv_options(sensor: dict[str, Any]) -> dict[str, Any]:
     names = {"pos_thres": "threshold_on", "neg_thres": "threshold_off", "sigma_thres": "threshold_sigma"}
     names |= {"cutoff_hz": "cutoff_hz", "leak_rate_hz": "leak_hz", "shot_noise_rate_hz": "shot_hz"}
-    options = {theirs: sensor[ours] for theirs, ours in names.items()} | {"refractory_us": int(sensor["refractory_us"])}
+    return {theirs: sensor[ours] for theirs, ours in names.items()} | {"refractory_us": int(sensor["refractory_us"])}
+
+
+def _run_eventcv(scene: Scene, codes: np.ndarray) -> int:
+    options = eventcv_options(sensor_of_camera(scene.cameras[0], 0, 0))
     return len(eventcv.simulate(codes, fps=_RATE_HZ, upsample="off", **options))
 
 
