@@ -16,6 +16,7 @@ _UNIT_WORDS = {
 }  # fmt: skip
 _WORD = re.compile(r"""[^\s,;"']+""")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
+_IMAGE_NAME = re.compile(rf"""[^,;\t"']*({"|".join(map(re.escape, IMAGE_SUFFIXES))})\b""", re.IGNORECASE)
 _LATEST_US = 2**62  # Later times are refused where they are used.
 
 
@@ -34,7 +35,7 @@ class _Line(NamedTuple):
 
     @property
     def names_an_image(self) -> bool:
-        return self.name.lower().endswith(IMAGE_SUFFIXES)
+        return _IMAGE_NAME.search(self.name) is not None
 
 
 def _parsed(number: int, text: str) -> _Line:
@@ -44,7 +45,8 @@ def _parsed(number: int, text: str) -> _Line:
     named = [word for word in words if not _NUMBER.fullmatch(word[0])]
     start, end = (named[0].start(), named[-1].end()) if named else (0, 0)
     numbers = [Decimal(word[0]) for word in words if not start <= word.start() < end]
-    return _Line(number, text, numbers, content[start:end])
+    image = _IMAGE_NAME.search(content[start:end])  # Other columns of text may stand beside it.
+    return _Line(number, text, numbers, image[0].strip() if image else content[start:end])
 
 
 def _rows_and_header(path: Path) -> tuple[list[_Line], str]:
@@ -60,7 +62,12 @@ def _rows_and_header(path: Path) -> tuple[list[_Line], str]:
         is_named_alike = (bool(line.name), line.names_an_image) == (bool(usual.name), usual.names_an_image)
         return len(line.numbers) == len(usual.numbers) and is_named_alike
 
-    first = next(index for index, line in enumerate(lines) if is_row(line) or (line.numbers and not line.name))
+    def is_title(line: _Line) -> bool:
+        """A first row that is damaged must not pass for one."""
+        is_only_numbers = bool(line.numbers) and not line.name
+        return not (is_row(line) or is_only_numbers or (line.names_an_image and usual.names_an_image))
+
+    first = next(index for index, line in enumerate(lines) if not is_title(line))
     rows = [line for line in lines[first:] if line.numbers or line.name]
     if odd := next((row for row in rows if not is_row(row)), None):
         raise SynthError(

@@ -94,6 +94,7 @@ def test_names_in_seconds_are_times(tmp_path):
         ("name time_us\n", "frames/{n}.png {us:012}", "{n}.png"),
         ("#timestamp [ns],filename\n", "{us}000,{us}000.png", "{us}000.png"),
         ("\ufeffTake 3\r\nfile;time (ms)\r\n", '"C:\\my frames\\shot {n} a.png";{ms}\r', "shot {n} a.png"),
+        ("", "{s},left,{n}.png,checked", "{n}.png"),
         ("frame\tt\n", "{n}\t{s:e}", None),
         ("Recorded in 2024\n\n", "{s}  # a remark", None),
     ],
@@ -115,6 +116,7 @@ def test_times_beside_names_or_numbers(tmp_path, header, row, name):
         ("0.1 a.png\n0.2\n0.3 c.png\n0.4 d.png\n", "Line 2"),
         ("10 ms\n20 ms\n", "only the frame's number"),
         ("0.1 0.png\n0.2 gone.png\n", "gone.png"),
+        ("time,file\nn/a,0.png\n0.1,1.png\n0.2,2.png\n", "Line 2"),
         ("", "no times"),
     ],
 )
