@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from synth.plugins import Plugins
     from synth.skeletons import Keypoints, keypoints
     from synth_core.clip import Clip
-    from synth_core.formats.events import read_events, write_events
+    from synth_core.formats.events import convert, read_events, write_events
     from synth_core.joints import JOINT_NAMES, PARENTS
     from synth_core.metrics.flow import flow_errors
     from synth_core.metrics.pose import joint_errors, vertex_errors
@@ -62,7 +62,7 @@ _NAMES_BY_MODULE = {
     "synth.config": ["Config"],
     "synth.plugins": ["Plugins"],
     "synth_core.clip": ["Clip"],
-    "synth_core.formats.events": ["read_events", "write_events"],
+    "synth_core.formats.events": ["convert", "read_events", "write_events"],
     "synth_core.joints": ["JOINT_NAMES", "PARENTS"],
     "synth_core.metrics.flow": ["flow_errors"],
     "synth_core.metrics.pose": ["joint_errors", "vertex_errors"],

@@ -82,4 +82,5 @@ def join_events(parts: Sequence[Events]) -> Events:
 
 def sorted_by_time(events: np.ndarray) -> np.ndarray:
     """The events in order of time. A real camera's stream is sometimes a little out of order."""
-    return events[np.argsort(events["t"], kind="stable")] if (np.diff(events["t"]) < 0).any() else events
+    t_us = events["t"]
+    return events[np.argsort(t_us, kind="stable")] if (t_us[1:] < t_us[:-1]).any() else events

@@ -149,6 +149,9 @@ def predict(
     start: "PathLike | Model | None" = None,
     crop: "Numbers" = None,
     size: "Numbers" = None,
+    time_unit: str | None = None,
+    columns: str | None = None,
+    view: str | int | None = None,
     body_model: PathLike | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -160,6 +163,7 @@ def predict(
     the recording's start. Give the `camera` as (fx, fy, cx, cy) in pixels, or the `fov` across the longer side in
     degrees, and perhaps OpenCV's `distortion`. `crop` is (x, y, width, height), and `size` is the sensor's (width,
     height) if the file does not say. For EventHPE, `start` is a start-pose run or a `.npz` of SMPL parameters.
+    `time_unit`, `columns` and `view` are as for `read_events`.
     """
     from synth_motions.body_files import load_body_model
     from synth_training.any_model import as_model
@@ -190,6 +194,9 @@ def predict(
         start=first_pose,
         crop=crop,
         size=size,
+        time_unit=time_unit,
+        columns=columns,
+        view=view,
         overwrite=overwrite,
     )
     return loaded.recipe.predict(loaded.eval(), request)

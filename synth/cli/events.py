@@ -46,16 +46,19 @@ def emulate(
 
 
 def calibrate(
-    recording: Annotated[
-        Path, Argument(metavar="RECORDING", help="Events in any format that `emulate` writes, or a clip.")
-    ],
+    recording: Annotated[Path, Argument(metavar="RECORDING", help="Any event file, or a clip.")],
     out: Annotated[Path, Option(metavar="FILE.toml", help="The sensor, for --config. A plot goes beside it.")],
     seconds: Annotated[
         float | None, Option(min=0, help="Use only the start.  [default: up to 20 million events]")
     ] = None,
+    time_unit: options.TimeUnit = None,
+    columns: options.Columns = None,
+    size: options.SensorSize = None,
+    view: options.View = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Estimate a real camera's noise, timing and thresholds from a recording."""
+    from synth_core.formats.events import ReadOptions
     from synth_emulators.calibration import calibrate_file
 
-    print(calibrate_file(recording, out, seconds, overwrite))
+    print(calibrate_file(recording, out, seconds, overwrite, ReadOptions(time_unit, columns, size, view)))

@@ -135,7 +135,10 @@ def predict(
         Path | None, Option(metavar="RUN|FILE.npz", help="For EventHPE: a start-pose run, or SMPL parameters.")
     ] = None,
     crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the sensor to look at.")] = None,
-    size: Annotated[str | None, Option(metavar="W,H", help="The sensor's size, if the file does not say.")] = None,
+    size: options.SensorSize = None,
+    time_unit: options.TimeUnit = None,
+    columns: options.Columns = None,
+    view: options.View = None,
     body_model: options.BodyModel = None,
     device: options.Device = None,
     overwrite: options.Overwrite = False,
@@ -145,6 +148,7 @@ def predict(
 
     flags = given(camera=camera, fov=fov, distortion=distortion, start=start, crop=crop, size=size)
     flags |= given(skeleton=skeleton, fps=fps, from_s=from_s, to_s=to_s)
+    flags |= given(time_unit=time_unit, columns=columns, view=view)
     print(synth.predict(run, source, out, **flags, **given(body_model=body_model, device=device), overwrite=overwrite))
     print(out / OVERLAY_FILE)
 

@@ -22,6 +22,12 @@ Renderer = Annotated[str | None, Option(metavar="native|pyrender|blender", help=
 Workers = Annotated[int | None, Option(help="Processes.  [default: one for each core]")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster. `local` starts one here.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+TimeUnit = Annotated[str | None, Option(metavar="s|ms|us|ns", help="Of an event file's times.  [default: by the file]")]
+Columns = Annotated[
+    str | None, Option(metavar="t,x,y,p", help="An event file's columns in order, with - to skip one, or t=NAME,x=...")
+]
+SensorSize = Annotated[str | None, Option("--size", metavar="W,H", help="The sensor's size, if the file does not say.")]
+View = Annotated[str | None, Option(metavar="NAME|N", help="Which camera of an event file.  [default: the first]")]
 Dataset = Annotated[Path, Argument(metavar="DIR", help="A dataset.")]
 # Not a Path, which would drop the `./` that tells a folder from the bundled model of the same name.
 RunFolder = Annotated[

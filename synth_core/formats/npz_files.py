@@ -1,5 +1,6 @@
 """Reading arrays from an `.npz` file that may be far larger unpacked than it looks."""
 
+import io
 import math
 import tokenize
 import zipfile
@@ -13,6 +14,7 @@ from synth_core.errors import SynthError
 
 LARGEST_FILE_BYTES = 512 << 20
 FLOAT_BYTES = 8  # Numbers are worked on as float64, however narrow they are in the file.
+_LONGEST_HEADER_BYTES = 1 << 16
 _NUMPY_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others without a bound.
 
 
@@ -22,12 +24,21 @@ def check_size(size_bytes: int) -> None:
         raise SynthError(f"it takes {size_bytes >> 20:,} MiB, more than the limit of {LARGEST_FILE_BYTES >> 20} MiB")
 
 
+def read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape that an `.npy` file claims, whether it is in Fortran's order, and its type."""
+    is_version_1 = np.lib.format.read_magic(file) == (1, 0)
+    if is_version_1:
+        return np.lib.format.read_array_header_1_0(file)
+    length = file.read(4)
+    if int.from_bytes(length, "little") > _LONGEST_HEADER_BYTES:  # NumPy would allocate it, and only then refuse it.
+        raise ValueError("an array's header is too long")
+    return np.lib.format.read_array_header_2_0(io.BytesIO(length + file.read(int.from_bytes(length, "little"))))
+
+
 def _read_header(member: IO[bytes]) -> tuple[int, np.dtype]:
     """The number of elements that an `.npy` file claims, and their type."""
-    is_version_1 = np.lib.format.read_magic(member) == (1, 0)
-    read = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
     try:
-        shape, _, dtype = read(member)
+        shape, _, dtype = read_npy_header(member)
     except (SyntaxError, tokenize.TokenError):
         raise SynthError("the header of an array in it is damaged") from None
     return abs(math.prod(shape)), dtype

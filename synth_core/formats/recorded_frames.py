@@ -28,13 +28,13 @@ def is_clip(path: Path) -> bool:
         return "joints3d" in file and "format_version" in file.attrs
 
 
-def recorded_frames(path: Path) -> Iterator[RecordedFrame]:
-    """The frames of an AEDAT4 file or a clip. Other files have none."""
+def recorded_frames(path: Path, camera: str = "") -> Iterator[RecordedFrame]:
+    """The frames of an AEDAT4 file's first or named camera, or of a clip. Other files have none."""
     if path.suffix.lower() == ".aedat4":
-        for pixels, t_us, exposure_us in read_aedat_frames(path):
+        for pixels, t_us, exposure_us in read_aedat_frames(path, camera):
             gray = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
             yield RecordedFrame(gray.astype(np.float32) / np.iinfo(gray.dtype).max, t_us, exposure_us)
-    elif h5py.is_hdf5(path):
+    elif path.is_file() and h5py.is_hdf5(path):
         with h5py.File(path) as file:
             for gray, t_us in zip(file.get("gray", ()), file.get("t_us", ())):
                 yield RecordedFrame(srgb_to_linear(gray / np.float32(255)).astype(np.float32), int(t_us), 0)

@@ -149,6 +149,16 @@ def test_nobody_and_nothing_are_clean_results_that_leave_no_older_animation(even
         assert poses["keypoints2d"].shape == (0, 24, 2)
 
 
+def test_a_recording_s_layout_can_be_given_and_an_npy_of_events_is_no_stack_of_images(event_pose, tmp_path):
+    recording = flickering_square(tmp_path / "events.npz", (40, 20), 0.1, start_us=0)
+    events = synth.read_events(recording).events
+    np.save(tmp_path / "odd.npy", np.column_stack([events["y"], events["p"], events["x"], 1000 * events["t"]]))
+    layout = {"columns": "y,p,x,t", "time_unit": "ns", "size": (64, 48)}
+    poses = np.load(synth.predict(event_pose, tmp_path / "odd.npy", tmp_path / "odd", **layout))
+    expected = np.load(synth.predict(event_pose, recording, tmp_path / "usual"))
+    assert poses["found"].any() and np.array_equal(poses["keypoints2d"], expected["keypoints2d"], equal_nan=True)
+
+
 def test_mistakes_are_named_and_nothing_is_replaced(event_pose, tmp_path):
     recording, out = flickering_square(tmp_path / "events.npz", (9, 9), 0.1), tmp_path / "out"
     for options, message in (

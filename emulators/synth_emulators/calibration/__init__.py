@@ -13,7 +13,7 @@ from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.errors import SynthError
 from synth_core.events import join_events
 from synth_core.files import refuse_to_replace, written_atomically
-from synth_core.formats.events import Recording, as_recording, open_stream
+from synth_core.formats.events import ReadOptions, Recording, as_recording, open_stream
 from synth_core.formats.recorded_frames import RecordedFrame, recorded_frames
 from synth_emulators.calibration import noise
 from synth_emulators.calibration.plot import comparison
@@ -106,17 +106,19 @@ def simulate(sensor: dict[str, Any], frames: Sequence[RecordedFrame]) -> Recordi
     return Recording(events, width, height)
 
 
-def read_start(path: Path, seconds: float | None) -> tuple[Recording, list[RecordedFrame]]:
+def read_start(
+    path: Path, seconds: float | None, options: ReadOptions | None = None
+) -> tuple[Recording, list[RecordedFrame]]:
     """The events of a file's first `seconds`, and the gray frames among them."""
     longest_us = 1e6 * (seconds or _LONGEST_S)
-    stream = open_stream(path)
+    stream = open_stream(path, options)
     blocks, count = [], 0
     for events in filter(len, stream.blocks):
         blocks.append(events)
         count += len(events)
         if count > _MOST_EVENTS or events["t"][-1] - blocks[0]["t"][0] > longest_us:
             break
-    recording = as_recording(stream, blocks)
+    recording = as_recording(path, stream, blocks)
     t_us = recording.events["t"]
     if len(t_us):
         recording = replace(recording, events=recording.events[t_us <= t_us[0] + longest_us])
@@ -125,19 +127,23 @@ def read_start(path: Path, seconds: float | None) -> tuple[Recording, list[Recor
             f"{path} has {len(recording.events)} events, which is too few to say anything. Record for longer."
         )
     first_us, last_us = recording.events["t"][[0, -1]] + [-_FRAME_MARGIN_US, _FRAME_MARGIN_US]
-    frames = itertools.islice(recorded_frames(path), _MOST_FRAME_PIXELS // (recording.width * recording.height))
+    frames = itertools.islice(
+        recorded_frames(path, stream.origin.view), _MOST_FRAME_PIXELS // (recording.width * recording.height)
+    )
     size = recording.height, recording.width
     return recording, [frame for frame in frames if first_us <= frame.t_us <= last_us and frame.radiance.shape == size]
 
 
-def calibrate_file(path: Path, out: Path, seconds: float | None, overwrite: bool) -> str:
+def calibrate_file(
+    path: Path, out: Path, seconds: float | None, overwrite: bool, options: ReadOptions | None = None
+) -> str:
     """Write the config for a recording to `out`, and a plot beside it. Gives the text to print."""
     if out.suffix.lower() != ".toml":
         raise SynthError(f"--out takes a name that ends in .toml, and got {out}.")
     plot = out.with_suffix(".png")
     refuse_to_replace(out, overwrite)
     refuse_to_replace_foreign([plot])
-    recording, frames = read_start(path, seconds)
+    recording, frames = read_start(path, seconds, options)
     found, t_us = estimate(recording, frames), recording.events["t"]
     title = f"{path.name}: simulated from its gray frames"
     if len(frames) < 2:

@@ -7,11 +7,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from synth_core.errors import SynthError
 from synth_core.events import join_events, make_events
 from synth_core.formats.events.stream import READ_EVENTS, EventStream
 from synth_core.formats.hdf5 import FILTERS, DeferredErrorFile, read_rows, write_chunks
 
 _CHUNK_EVENTS = 1 << 16
+_LONGEST_US = 24 * 3600 * 1_000_000  # `ms_to_idx` has an entry for each millisecond, and waits in memory.
 _STORED_TYPES = {"x": np.uint16, "y": np.uint16, "t": np.uint32, "p": np.uint8, "signal": np.uint8}
 
 
@@ -57,6 +59,8 @@ def write_event_group(file: h5py.File, stream: EventStream) -> None:
                 _create_column(file, f"events/{name}", _STORED_TYPES[name])
         if not len(events):
             continue
+        if t_us[-1] > _LONGEST_US:
+            raise SynthError("An .h5 file holds at most 24 hours, and these times span more. Write .npz.")
         if t_us[-1] > np.iinfo(file["events/t"].dtype).max:
             _widen_times(file)
         for name in names:
@@ -98,15 +102,3 @@ def write(path: Path, stream: EventStream) -> None:
             write_event_group(file, replace(stream, blocks=blocks_while_writable()))
             file.attrs.update(stream.notes)
         raw_file.raise_if_failed()
-
-
-def read(path: Path) -> EventStream:
-    """Open an HDF5 file of events as a stream."""
-
-    def blocks() -> Iterator[np.ndarray]:
-        with h5py.File(path) as file:
-            for start in range(0, max(len(file["events/t"]), 1), READ_EVENTS):
-                yield read_event_group(file, slice(start, start + READ_EVENTS))
-
-    with h5py.File(path) as file:
-        return EventStream(int(file.attrs.get("width", 0)), int(file.attrs.get("height", 0)), blocks())

@@ -1,6 +1,6 @@
-"""Prophesee's EVT3: 16-bit words that set the time and the row, or give an event's column.
+"""Writing Prophesee's EVT3: 16-bit words that set the time and the row, or give an event's column.
 
-faery reads it. Its writer leaves out the time words of a silence, which shifts all later events by multiples of 16.8 s.
+faery's writer leaves out the time words of a silence, which shifts all later events by multiples of 16.8 s.
 """
 
 from pathlib import Path
@@ -15,9 +15,8 @@ _ROW, _COLUMN, _TIME_LOW, _TIME_HIGH = 0x0000, 0x2000, 0x6000, 0x8000  # the kin
 _TIME_BITS = 12  # in each of the two time words
 _TIME_MASK = (1 << _TIME_BITS) - 1
 _POLARITY_SHIFT = 11
+_LARGEST_SIDE_PX = 2048
 _LATEST_US = 24 * 3600 * 1_000_000
-
-read = vendor.read
 
 
 def _words(events: np.ndarray, last_high: int) -> np.ndarray:
@@ -44,16 +43,20 @@ def _words(events: np.ndarray, last_high: int) -> np.ndarray:
 
 def write(path: Path, stream: EventStream) -> None:
     """Write a stream to a new `.raw` file."""
-    if max(stream.width, stream.height) > vendor.EVT3_SIDE:
-        raise SynthError(f"EVT3 holds at most {vendor.EVT3_SIDE} pixels a side. Write .h5 or .aedat4.")
+    if max(stream.width, stream.height) > _LARGEST_SIDE_PX:
+        raise SynthError(f"EVT3 holds at most {_LARGEST_SIDE_PX} pixels a side. Write .h5 or .aedat4.")
     size = f"% format EVT3;height={stream.height};width={stream.width}\n% geometry {stream.width}x{stream.height}\n"
+    # Time words count up from zero. A clock that is far from it, as Unix time is, starts in a header line of faery's.
+    zero_us = stream.start_us if stream.start_us > _LATEST_US // 2 else 0
+    start = f"% t0 {zero_us}\n" if zero_us else ""
     with path.open("wb") as file:
-        file.write(f"% evt 3.0\n{size}% end\n".encode())
+        file.write(f"% evt 3.0\n{size}{start}% end\n".encode())
         last_high = -1
         for events in vendor.packets(stream):
+            if zero_us:
+                events = events.copy()
+                events["t"] -= zero_us
             if events["t"][-1] > _LATEST_US:
-                raise SynthError(
-                    "EVT3 counts time up from zero, and these times are past 24 hours. Write .h5 or .aedat4."
-                )
+                raise SynthError("EVT3 holds every step of the clock, and these times go on for a day. Write .aedat4.")
             file.write(_words(events, last_high).data)
             last_high = int(events["t"][-1]) >> _TIME_BITS

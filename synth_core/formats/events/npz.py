@@ -1,18 +1,30 @@
-"""Events as the arrays `x`, `y`, `t` and `p` of a `.npz` file, with `width` and `height`."""
+"""Events in NumPy's `.npz`: an array for each column, or one that holds them all. vid2e writes a folder of them."""
 
 import contextlib
+import functools
+import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from synth_core.events import LABELLED_EVENT_DTYPE, field_names, make_events
-from synth_core.formats.events.stream import READ_EVENTS, EventStream
+from synth_core.errors import SynthError
+from synth_core.events import LABELLED_EVENT_DTYPE, field_names
+from synth_core.formats.events.columns import HOW_TO_NAME
+from synth_core.formats.events.npy import StoredArray
+from synth_core.formats.events.options import ReadOptions
+from synth_core.formats.events.stream import EventStream, Origin
+from synth_core.formats.events.table import Block, Table, as_stream, tables_of_events, wanted_arrays
+from synth_core.formats.events.time_units import UNIT_OF_WORD
+
+_VID2E_NAME = re.compile(r"\d{10}\.npz")
+_LONGEST_NOTE_BYTES = 1 << 20
 
 
 def write(path: Path, stream: EventStream) -> None:
@@ -42,25 +54,67 @@ def write(path: Path, stream: EventStream) -> None:
                 npy.write_array(member, np.array(value))
 
 
-def _column(archive: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
-    with archive.open(f"{name}.npy") as member:
-        npy.read_magic(member)
-        shape, _, dtype = npy.read_array_header_1_0(member)
-        if len(shape) != 1 or dtype.kind not in ("iu" if name == "t" else "iubf"):
-            raise ValueError(f"{name} must be a list of numbers, with t in whole microseconds")
-        for _ in range(0, max(shape[0], 1), READ_EVENTS):
-            yield np.frombuffer(member.read(READ_EVENTS * dtype.itemsize), dtype)
+@contextlib.contextmanager
+def _open_member(path: Path, name: str) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+        yield member
 
 
-def read(path: Path) -> EventStream:
-    """Open an `.npz` file of events as a stream."""
+def _stored_arrays(path: Path) -> dict[str, StoredArray]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name.endswith(".npy")]
+    return {name.removesuffix(".npy"): StoredArray(functools.partial(_open_member, path, name)) for name in names}
 
-    def blocks() -> Iterator[np.ndarray]:
-        with zipfile.ZipFile(path) as archive:
-            names = [*"xytp", "signal"] if "signal.npy" in archive.namelist() else [*"xytp"]
-            for parts in zip(*(_column(archive, name) for name in names), strict=True):
-                columns = dict(zip(names, parts))
-                yield make_events(columns | {"p": columns["p"] > 0})
 
-    with np.load(path, allow_pickle=False) as arrays:
-        return EventStream(int(arrays.get("width", 0)), int(arrays.get("height", 0)), blocks())
+def _table(path: Path, options: ReadOptions) -> Table:
+    arrays = _stored_arrays(path)
+    single_values = {
+        name: array.value()
+        for name, array in arrays.items()
+        if array.shape in ((), (1,)) and array.dtype.kind in "iufU" and array.dtype.itemsize < _LONGEST_NOTE_BYTES
+    }
+    tables = [name for name, array in arrays.items() if array.is_table]
+    origin = Origin("NumPy .npz")
+    if used := wanted_arrays([name for name, array in arrays.items() if array.is_column], options):
+        if len({arrays[name].shape[0] for name in used}) > 1:
+            raise SynthError(f"its arrays {', '.join(used)} differ in length")
+        is_ours = all(name in "xytp" and arrays[name].dtype == LABELLED_EVENT_DTYPE[name] for name in used[:4])
+        is_from_vid2e = _VID2E_NAME.fullmatch(path.name) and set(arrays) == set("xytp") and not is_ours
+        unit = "ns" if is_from_vid2e else "us" if is_ours and "width" in arrays else None
+        table = Table(used, zip(*(arrays[name].blocks() for name in used)), origin, False, whole_time_unit=unit)
+    elif views := tables_of_events(tables, len(arrays) - len(single_values)):
+        used = [views[options.pick_view(views)]]
+        table = arrays[used[0]].as_table(replace(origin, views=views, view=used[0]))
+    else:
+        found = ", ".join(f"{name} {array}" for name, array in list(arrays.items())[:20]) or "none"
+        raise SynthError(f"it needs arrays t, x, y and p, or one of shape (N, 4), and has {found}. {HOW_TO_NAME}")
+    origin.left_out.extend(name for name in arrays if name not in (*used, *single_values, *table.origin.views))
+    notes = {name: value for name, value in single_values.items() if isinstance(value, str)}
+    return replace(
+        table,
+        size=(int(single_values.get("width", 0)), int(single_values.get("height", 0))),
+        time_unit=UNIT_OF_WORD.get(notes.pop("time_unit", "")),
+        notes=notes,
+    )
+
+
+def numbered_files(folder: Path) -> list[Path]:
+    """The files in which vid2e has saved a recording, in order."""
+    return sorted(path for path in folder.iterdir() if _VID2E_NAME.fullmatch(path.name))
+
+
+def read(path: Path, options: ReadOptions) -> EventStream:
+    """Open an `.npz` file of events, or vid2e's folder of them, as a stream."""
+    if not path.is_dir():
+        return as_stream(_table(path, options), options)
+    parts = numbered_files(path)
+    first = _table(parts[0], options)
+
+    def blocks() -> Iterator[Block]:
+        for part in parts:
+            table = _table(part, options)
+            if table.titles != first.titles:
+                raise SynthError(f"{part.name} has other arrays than {parts[0].name}")
+            yield from table.blocks
+
+    return as_stream(replace(first, blocks=blocks()), options)

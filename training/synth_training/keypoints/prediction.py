@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from synth_core.events import join_events
+from synth_core.formats.events.reading import holds_events
 from synth_core.overlap import made_ahead
 from synth_training.events.inputs import Crop
 from synth_training.keypoints.model import KeypointModel
@@ -16,7 +17,7 @@ from synth_training.pose_track import PoseTrack
 from synth_training.prediction.batches import in_batches
 from synth_training.prediction.event_input import EventInput
 from synth_training.prediction.frame_input import Frame, FrameInput, gray_images
-from synth_training.prediction.request import USUAL_FOV_DEG, Lenses, Request
+from synth_training.prediction.request import EVENT_FILE_OPTIONS, USUAL_FOV_DEG, Lenses, Request
 from synth_training.prediction.results import ANIMATION_FILES, Results
 from synth_training.prediction.tracks import no_rows
 
@@ -90,7 +91,7 @@ def _from_recording(model: KeypointModel, request: Request, results: Results) ->
 
 
 def _from_surface_images(model: KeypointModel, request: Request, results: Results) -> Path:
-    request.refuse("size", reader="images")
+    request.refuse(*EVENT_FILE_OPTIONS, reader="images")
     images = FrameInput(request, gray_images(request.source), _SURFACE_IMAGES_PER_S)
     crop = request.crop_within(images.width, images.height)
     lenses = request.lenses(images.width, images.height, USUAL_FOV_DEG)
@@ -102,6 +103,6 @@ def _from_surface_images(model: KeypointModel, request: Request, results: Result
 def predict_from_events(model: KeypointModel, request: Request) -> Path:
     """Write the poses in a recording, a clip, or a folder or stack of ready-made surfaces."""
     request.refuse("start", reader="`event-pose`, which needs no start pose (a time is --from)")
-    has_surfaces = request.source.is_dir() or request.source.suffix.lower() == ".npy"
+    has_surfaces = not holds_events(request.source)
     with Results(model, request, ANIMATION_FILES) as results:
         return (_from_surface_images if has_surfaces else _from_recording)(model, request, results)

@@ -1,7 +1,6 @@
 """A user's recording of events, an interval at a time."""
 
 import itertools
-import logging
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,33 +11,13 @@ from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.events import join_events
 from synth_core.formats.clip_files import read_clip
-from synth_core.formats.events import open_stream
+from synth_core.formats.events import ReadOptions, open_stream, sensor_size
 from synth_core.formats.recorded_frames import is_clip
 from synth_training.events.intervals import Interval, intervals
-from synth_training.prediction.request import ROUNDING_US, Lenses, Request, parse_numbers
-
-log = logging.getLogger("synth")
+from synth_training.prediction.request import ROUNDING_US, Lenses, Request
 
 _LARGEST_SIDE_PX = 8192
 _LEVELS_PER_EVENT, _LIGHTEST_LEVEL = 70, 210
-
-
-def _sensor_size(request: Request) -> tuple[int, int]:
-    """Width and height: as given, or as the file says, or else the least that hold its events."""
-    stream = open_stream(request.source)
-    width, height = stream.width, stream.height
-    if request.size is not None:
-        width, height = parse_numbers("--size", request.size, "W,H", (2,)).astype(int).tolist()
-    elif min(width, height) < 1:
-        farthest = [[events[axis].max(initial=0) for axis in "xy"] for events in stream.blocks]
-        width, height = (int(most) + 1 for most in np.max([[0, 0], *farthest], axis=0))
-        log.warning(
-            "%s does not say how large its sensor is. Its events span %dx%d: if it is larger, give --size W,H.",
-            *(request.source, width, height),
-        )
-    if not 1 <= min(width, height) <= max(width, height) <= _LARGEST_SIDE_PX:
-        raise SynthError(f"A sensor has 1 to {_LARGEST_SIDE_PX} pixels a side, and this one has {width}x{height}.")
-    return width, height
 
 
 class EventInput:
@@ -46,19 +25,26 @@ class EventInput:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.width, self.height = _sensor_size(request)
+        self._options = ReadOptions(request.time_unit, request.columns, request.size, request.view)
+        self.width, self.height = sensor_size(request.source, self._options)
+        if max(self.width, self.height) > _LARGEST_SIDE_PX:
+            raise SynthError(
+                f"A sensor has 1 to {_LARGEST_SIDE_PX} pixels a side, and this one has {self.width}x{self.height}."
+            )
         self.label_times_us = read_clip(request.source, ["t_us"]).t_us if is_clip(request.source) else None
+        stream = open_stream(request.source, self._options, quiet=True)
+        self.camera = stream.origin.view  # its name, in a file that has several
         if self.label_times_us is not None:
             self.start_us = 0
         else:
-            first_block = next(filter(len, open_stream(request.source).blocks), None)
+            first_block = next(filter(len, stream.blocks), None)
             self.start_us = 0 if first_block is None else int(first_block["t"].min())
 
     def _intervals(self, edges_us: Iterable[int]) -> Iterator[Interval]:
         latest_us = self._request.to_us + ROUNDING_US
         wanted_us = itertools.takewhile(lambda t_us: t_us - self.start_us <= latest_us, edges_us)
         last_us = None if self.label_times_us is None else int(self.label_times_us[-1])
-        return intervals(open_stream(self._request.source).blocks, wanted_us, last_us)
+        return intervals(open_stream(self._request.source, self._options).blocks, wanted_us, last_us)
 
     def steps(self, step_us: int) -> Iterator[Interval]:
         """Intervals of a model's own length, from `--from` to `--to`."""

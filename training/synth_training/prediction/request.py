@@ -22,6 +22,7 @@ log = logging.getLogger("synth")
 
 Numbers = str | Sequence[float] | np.ndarray | None  # as typed after an option, or as given in Python
 
+EVENT_FILE_OPTIONS = ("size", "time_unit", "columns", "view")
 USUAL_FOV_DEG = 55.0
 ROUNDING_US = 100  # Steps such as 1/15 s are rounded to microseconds, so times that are nearer count as the same.
 _LOWEST_FPS, _HIGHEST_FPS = 0.1, 1000
@@ -85,6 +86,9 @@ class Request:
     start: Path | Model | None = None
     crop: Numbers = None
     size: Numbers = None
+    time_unit: str | None = None
+    columns: str | None = None
+    view: str | int | None = None
     overwrite: bool = False
 
     def __post_init__(self) -> None:
@@ -116,7 +120,7 @@ class Request:
         """Raise if any of these options was given, since `reader` has no use for it."""
         for option in options:
             if getattr(self, option) is not None:
-                raise SynthError(f"--{option} does not go with {reader}. Leave it out.")
+                raise SynthError(f"--{option.replace('_', '-')} does not go with {reader}. Leave it out.")
 
     def crop_within(self, width: int, height: int) -> Crop:
         """The part of the sensor to look at."""

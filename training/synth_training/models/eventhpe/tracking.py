@@ -32,8 +32,11 @@ def _binned(step: Interval, config: EventInputConfig, view: View) -> Tensor:
     return view.sample(binary_bins(step.events, t_us, view.source_size, config.bins, config.polarity))
 
 
-def _estimated_start(model: StartModel, request: Request, view: View, first: Interval, lenses: Lenses) -> Pose:
-    frames = (frame for frame in recorded_frames(request.source) if not request.from_s or frame.t_us >= first.first_us)
+def _estimated_start(
+    model: StartModel, request: Request, camera: str, view: View, first: Interval, lenses: Lenses
+) -> Pose:
+    gray_frames = recorded_frames(request.source, camera)
+    frames = (frame for frame in gray_frames if not request.from_s or frame.t_us >= first.first_us)
     if model.config.input == "events":
         image = _binned(first, model.config, view)
     elif frame := next(frames, None):
@@ -74,7 +77,7 @@ def predict(model: EventHpe, request: Request) -> Path:
         else:
             start.use_body(body)
             start_view = View(size, start.config.side_px, lenses.at(0), crop)
-            first_pose = _estimated_start(start, request, start_view, first, lenses)
+            first_pose = _estimated_start(start, request, recording.camera, start_view, first, lenses)
 
         view = View(size, config.side_px, lenses.at(0), crop)
         poses, t_us = [Pose(*(values.to(model.device) for values in first_pose))], [first.first_us]

@@ -15,7 +15,7 @@ from synth_training.models.silhouette.model import SilhouetteModel
 from synth_training.pose_track import PoseTrack
 from synth_training.prediction.batches import in_batches
 from synth_training.prediction.frame_input import FrameInput
-from synth_training.prediction.request import Request
+from synth_training.prediction.request import EVENT_FILE_OPTIONS, Request
 from synth_training.prediction.results import Results
 
 TABLE_FILE = "poses.csv"
@@ -35,7 +35,7 @@ def write_table(path: Path, frame_numbers: Sequence[int], t_us: np.ndarray, numb
 @torch.no_grad()
 def predict(model: SilhouetteModel, request: Request) -> Path:
     """Write the mean body's joints in each frame, and return the table of the 23 numbers."""
-    request.refuse("start", "crop", "size", reader="`silhouette`")
+    request.refuse("start", "crop", *EVENT_FILE_OPTIONS, reader="`silhouette`")
     with Results(model, request, [TABLE_FILE]) as results:
         masks = FrameInput(request, read_masks(request.source))
         lenses = request.lenses(masks.width, masks.height, _ASSUMED_FOV_DEG)

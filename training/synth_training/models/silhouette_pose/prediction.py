@@ -13,7 +13,7 @@ from synth_training.models.silhouette.masks import read_masks
 from synth_training.models.silhouette.prediction import TABLE_FILE, write_table
 from synth_training.pose_track import PoseTrack
 from synth_training.prediction.frame_input import FrameInput
-from synth_training.prediction.request import USUAL_FOV_DEG, Request
+from synth_training.prediction.request import EVENT_FILE_OPTIONS, USUAL_FOV_DEG, Request
 from synth_training.prediction.results import ANIMATION_FILES, Results
 
 
@@ -29,7 +29,7 @@ def paper_numbers(track: PoseTrack) -> np.ndarray:
 
 def predict(model: KeypointModel, request: Request) -> Path:
     """Write the poses in masks, a clip or a fixed camera's video, and the table of the paper's 23 numbers."""
-    request.refuse("start", "crop", "size", reader="`silhouette-pose`")
+    request.refuse("start", "crop", *EVENT_FILE_OPTIONS, reader="`silhouette-pose`")
     with Results(model, request, [*ANIMATION_FILES, TABLE_FILE]) as results:
         masks = FrameInput(request, read_masks(request.source))
         lenses = request.lenses(masks.width, masks.height, USUAL_FOV_DEG)

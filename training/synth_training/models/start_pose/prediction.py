@@ -16,7 +16,7 @@ from synth_training.models.start_pose.model import StartModel
 from synth_training.prediction.batches import in_batches
 from synth_training.prediction.event_input import EventInput
 from synth_training.prediction.frame_input import FrameInput, gray_images
-from synth_training.prediction.request import Lenses, Request
+from synth_training.prediction.request import EVENT_FILE_OPTIONS, Lenses, Request
 from synth_training.prediction.results import ANIMATION_FILES, Results
 from synth_training.prediction.tracks import body_track, no_rows
 
@@ -49,7 +49,7 @@ def _opened(model: StartModel, request: Request) -> tuple[Iterator[_Part], Lense
         recording = EventInput(request)
         lenses = request.lenses(recording.width, recording.height)
         return _event_parts(recording, lenses, model.step_us), lenses
-    request.refuse("size", reader="images")
+    request.refuse(*EVENT_FILE_OPTIONS, reader="images")
     footage = FrameInput(request, gray_images(request.source))
     lenses = request.lenses(footage.width, footage.height)
     return _gray_parts(footage, lenses), lenses

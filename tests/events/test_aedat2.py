@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 import synth
-from synth_core.formats.events import aedat2
+from synth_core.formats.events import records
 
 from support import SHARED
 
 
 def write(path, chip, addresses, t_us, line_end=b"\r\n", first_line=b"#!AER-DAT2.0"):
     lines = [first_line, b"# Timestamps tick is 1 us", b"# AEChip: " + chip.encode(), b"#", b""]
-    records = np.column_stack([addresses, t_us]).astype(np.int64).astype(">u4")
-    path.write_bytes(line_end.join(lines) + records.tobytes())
+    body = np.column_stack([addresses, t_us]).astype(np.int64).astype(">u4")
+    path.write_bytes(line_end.join(lines) + body.tobytes())
     return path
 
 
@@ -29,7 +29,7 @@ def test_a_dvs128_counts_from_the_bottom_right_and_has_on_as_zero(tmp_path, line
 
 @pytest.mark.parametrize("first_x", [0, 160, 208])  # With y = 140, the data starts with "#", "#\n" and "#\r".
 def test_a_davis_gives_its_events_alone_through_a_wrap_of_the_clock(tmp_path, monkeypatch, first_x):
-    monkeypatch.setattr(aedat2, "READ_EVENTS", 64)
+    monkeypatch.setattr(records, "RECORDS_AT_ONCE", 64)
     rng = np.random.default_rng(0)
     x, y, is_on = rng.integers(0, [[346], [260], [2]], (3, 300))
     x[0], y[0] = first_x, 140
@@ -44,7 +44,7 @@ def test_a_davis_gives_its_events_alone_through_a_wrap_of_the_clock(tmp_path, mo
 def test_what_cannot_be_read_is_named(tmp_path, caplog):
     path = tmp_path / "a.aedat"
     for chip, address, first_line, message in (
-        ("DAVIS240C", 0, b"#!AER-DAT3.1", "Only AEDAT 2.0"),
+        ("DAVIS240C", 0, b"#!AER-DAT1.0", "only AEDAT 2.0"),
         ("CochleaAMS1c", 0, b"#!AER-DAT2.0", "CochleaAMS1c"),
         ("DAVIS240C", davis_address(240, 0, 0), b"#!AER-DAT2.0", "outside its sensor of 240x180"),
     ):

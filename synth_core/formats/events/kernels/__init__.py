@@ -1,0 +1,1 @@
+"""Compiled decoders of the formats in which each word depends on those before it."""

@@ -1,0 +1,87 @@
+"""Whatever is done to a file, it gives a SynthError or events that are in order and on their sensor."""
+
+import io
+
+import numpy as np
+import pytest
+from event_files import aedat31_file, dat_file, davis_file, evt2_words, evt3_words, evt21_words, random_events
+
+import synth
+from synth_core.events import EVENT_DTYPE
+from synth_core.formats.events.kernels import ecf
+
+EVENTS = random_events(120)
+PIECES = [b"\n", b"\r", b",", b";", b" ", b'"', b"#", b"% ", b"-", b".", b"\0", b"\xff" * 8, b"nan", b"e308", b"9" * 25]
+
+
+def as_text(form, header=""):
+    return (header + "".join(form.format(x=x, y=y, t=t, s=t / 1e6, p=p) for x, y, t, p in EVENTS.tolist())).encode()
+
+
+def saved(save, *arrays, **named_arrays):
+    save(file := io.BytesIO(), *arrays, **named_arrays)
+    return file.getvalue()
+
+
+SAMPLES = {
+    "plain.txt": as_text("{s:.6f} {x} {y} {p:d}\n", "64 48\n"),
+    "titled.csv": as_text("{x},{y},{p},{t}\r\n", "# width=64 height=48\nx,y,polarity,time (us)\r\n"),
+    "celex.csv": as_text("{y};{x};99;{p:d};{t}\n"),
+    "evt2.raw": b"% system_ID 21\n" + evt2_words(EVENTS),
+    "evt21.raw": b"% format EVT21;height=48;width=64\n% t0 5\n% end\n" + evt21_words(EVENTS),
+    "evt3.raw": b"% evt 3.0\n" + evt3_words(EVENTS),
+    "events.dat": dat_file(EVENTS),
+    "dhp19.aedat": davis_file(EVENTS, "MultiDAVIS346BCameraChip", cameras=np.arange(120) % 4),
+    "unnamed.aedat": davis_file(EVENTS, ""),
+    "gesture.aedat": aedat31_file(EVENTS),
+    "table.npy": saved(np.save, np.column_stack([EVENTS["t"] / 1e6, EVENTS["x"], EVENTS["y"], EVENTS["p"]])),
+    "arrays.npz": saved(np.savez, **{name: EVENTS[name] for name in "xytp"}, width=64, height=48),
+}
+
+
+def damaged(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.integers(1, 4)):
+        place = rng.integers((min(len(data), 130) if rng.random() < 0.5 else len(data)) + 1)  # often in the header
+        replacements = [rng.bytes(rng.integers(1, 5)), PIECES[rng.integers(len(PIECES))], b"", data[place // 2 : place]]
+        removed = [0, 1, 4, 40, len(data)][rng.choice(5, p=[0.3, 0.4, 0.15, 0.1, 0.05])]
+        data[place : place + removed] = replacements[rng.integers(4)]
+    return bytes(data)
+
+
+def is_read(path):
+    try:
+        recording = synth.read_events(path)
+    except synth.SynthError as error:
+        assert path.name in str(error)
+        return False
+    events = recording.events
+    assert (events["t"][1:] >= events["t"][:-1]).all()
+    assert ((events["x"] >= 0) & (events["x"] < recording.width)).all()
+    assert ((events["y"] >= 0) & (events["y"] < recording.height)).all()
+    return True
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_damaged_file_is_refused_or_gives_sound_events(tmp_path, name):
+    path, rng = tmp_path / name, np.random.default_rng(0)
+    path.write_bytes(SAMPLES[name])
+    assert is_read(path)
+    for _ in range(60):
+        path.write_bytes(damaged(SAMPLES[name], rng))
+        is_read(path)
+
+
+def test_a_header_that_claims_gigabytes_is_not_read(tmp_path):
+    (tmp_path / "e.npy").write_bytes(b"\x93NUMPY\2\0" + b"\xff" * 100)
+    with pytest.raises(synth.SynthError, match="header is too long"):
+        synth.read_events(tmp_path / "e.npy")
+
+
+def test_the_ecf_decoder_stays_within_its_events():
+    rng = np.random.default_rng(0)
+    for _ in range(500):
+        events = np.zeros(60, EVENT_DTYPE)
+        ecf.decode_chunk(np.frombuffer(rng.bytes(rng.integers(300)), np.uint8), events[10:50])
+        assert not events[:10].view(np.uint8).any() and not events[50:].view(np.uint8).any()
