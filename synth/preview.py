@@ -11,6 +11,7 @@ from synth.dataset.manifest import SPLITS, read_manifest, view_count
 from synth_core.clip import Clip
 from synth_core.drawing.pictures import (
     caption,
+    contact_sheet,
     draw_bones,
     draw_events,
     draw_flow,
@@ -75,7 +76,5 @@ def preview(source: Path, out: Path | None, count: int) -> list[Path]:
     sheet, video = folder / f"{name}.png", folder / f"{name}.mp4"
     refuse_to_replace_foreign([sheet, video])
     write_video(video, frames(), min(60.0, 1e6 / read_clip(paths[0], ["t_us"]).t_us[1]))
-    columns = min(len(stills), max(1, 2100 // stills[0].shape[1]))
-    stills += [np.zeros_like(stills[0])] * (-len(stills) % columns)
-    write_picture(sheet, np.vstack([np.hstack(stills[row : row + columns]) for row in range(0, len(stills), columns)]))
+    write_picture(sheet, contact_sheet(stills))
     return [sheet, video]

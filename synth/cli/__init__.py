@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from synth.cli import datasets, events, models
+from synth.cli import datasets, event_files, events, models
 from synth.release import __version__
 from synth_core.errors import SynthError
 
@@ -31,8 +31,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(datasets.generate, datasets.preview, datasets.info, datasets.verify, datasets.export),
-    *(events.emulate, events.calibrate),
+    *(datasets.generate, event_files.preview, event_files.info, datasets.verify, datasets.export),
+    *(events.emulate, events.calibrate, event_files.convert),
     *(models.train, models.evaluate, models.predict, models.sweep),
 ):
     app.command()(command)

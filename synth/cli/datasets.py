@@ -44,25 +44,6 @@ def generate(
     synth.generate(config, out, settings=settings(None, flags, assignments))
 
 
-def preview(
-    source: Annotated[Path, Argument(metavar="DIR|CLIP", help="A dataset, or one clip's file.")],
-    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write.  [default: the dataset, or here]")] = None,
-    n: Annotated[int, Option("--n", min=1, max=200, help="How many of a dataset's clips to show.")] = 8,
-) -> None:
-    """Write a contact sheet and a video: gray with the skeleton, silhouette, events and flow."""
-    from synth.preview import preview
-
-    for path in preview(source, out, n):
-        print(path)
-
-
-def info(folder: options.Dataset) -> None:
-    """Sum up a dataset."""
-    from synth.info import summarise
-
-    print(summarise(folder))
-
-
 def verify(
     folder: options.Dataset,
     repair: Annotated[bool, Option("--repair", help="Make the bad clips again.")] = False,

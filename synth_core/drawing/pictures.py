@@ -14,6 +14,7 @@ from synth_core.joints import JOINT_NAMES, PARENTS
 
 _SIDE_COLOURS = {"left": (255, 140, 0), "right": (0, 190, 255)}
 _MIDDLE_COLOUR = (120, 255, 120)
+_SHEET_WIDTH_PX = 2100
 _SUBPIXEL_BITS = 4
 _FARTHEST_PX = 1e4  # Keeps a joint far outside the image within OpenCV's integers.
 _WHITE_LEFT_BY_AN_EVENT = 0.6
@@ -70,6 +71,13 @@ def caption(image: np.ndarray, text: str) -> np.ndarray:
     strip = np.full((18, image.shape[1], 3), 32, np.uint8)
     cv2.putText(strip, text, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255, 255, 255), 1, cv2.LINE_AA)
     return np.vstack([strip, image])
+
+
+def contact_sheet(stills: Sequence[np.ndarray]) -> np.ndarray:
+    """Images of one size, laid out in rows."""
+    columns = min(len(stills), max(1, _SHEET_WIDTH_PX // stills[0].shape[1]))
+    cells = [*stills, *[np.zeros_like(stills[0])] * (-len(stills) % columns)]
+    return np.vstack([np.hstack(cells[first : first + columns]) for first in range(0, len(cells), columns)])
 
 
 def write_picture(path: Path, image: np.ndarray) -> None:
