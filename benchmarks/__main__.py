@@ -11,7 +11,7 @@ import typer
 
 Suite = Literal[
     "peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs", "predict",
-    "video",
+    "video", "event_files",
 ]  # fmt: skip
 
 
