@@ -74,6 +74,8 @@ def test_fine_tuning_on_format_1_is_gentle_and_keeps_the_statistics(bundled):
     old_data = ROOT / "tests" / "data" / "dataset-v1"
     before = synth.load("event-pose").state_dict()
     tuned = synth.load(synth.train("event-pose", old_data, "run", QUICK, init="event-pose"))
+    last = torch.load("run/last.ckpt", weights_only=True)["state_dict"]  # The best may be the starting weights.
+    tuned.load_state_dict({name.removeprefix("task."): values for name, values in last.items()})
     changed = {name for name, values in tuned.state_dict().items() if not torch.equal(values, before[name])}
     assert {name.partition(".")[0] for name in changed} == {"finder", "lift"}
     assert not any("running" in name for name in changed)

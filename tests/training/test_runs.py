@@ -207,6 +207,14 @@ def test_format_1_checkpoints_still_open_and_score_the_same(path, tmp_path, cli)
     assert "no test of unseen motion" in scores["notes"]["motions"]
 
 
+def test_fine_tuning_that_does_harm_keeps_the_starting_weights(dataset, tmp_path, cli):
+    first = synth.train("silhouette", dataset, tmp_path / "first", SILHOUETTE | {"train.precision": "32"})
+    flags = as_flags(SILHOUETTE | {"train.learning_rate": 3, "train.schedule": "constant"})
+    status, said = cli("train", "silhouette", "--data", dataset, "--init", first, "--out", tmp_path / "tuned", *flags)
+    assert status == 0 and "so those are kept" in said
+    torch.testing.assert_close(synth.load(tmp_path / "tuned").state_dict(), synth.load(first).state_dict())
+
+
 def test_a_run_resumes_after_the_run_that_it_started_from_has_moved_or_gone(dataset, tmp_path, cli):
     def train(out, steps, *more):
         flags = as_flags(SILHOUETTE | {"train.steps": steps})

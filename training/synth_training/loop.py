@@ -51,6 +51,7 @@ class Plan:
     folder: Path
     steps: int
     loader_workers: int
+    is_pretrained: bool  # If so, the starting weights are validated too, and are kept unless training beats them.
 
 
 class Loop(lightning.LightningModule):

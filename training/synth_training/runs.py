@@ -245,4 +245,4 @@ def train(request: Request) -> None:
         def reopen() -> tuple[TrainingData, Clips | None]:
             return _main_and_mixed(_open_sources(request, model, train_config.validation_share))
 
-        fit(model, train_config, data, mixed, reopen, request.out)
+        fit(model, train_config, data, mixed, reopen, request.out, is_pretrained=init is not None)

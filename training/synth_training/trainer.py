@@ -59,7 +59,7 @@ def _precision(config: TrainConfig, device: torch.device) -> Any:
     return "bf16-mixed" if torch.cpu.get_capabilities().get("avx512_bf16") else "32"
 
 
-def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, folder: Path) -> Plan:
+def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, folder: Path, is_pretrained: bool) -> Plan:
     train, ranks = data.train, rank_count(config)
     if train.numbers is not None and config.fraction < 1:
         shuffled = np.random.default_rng(config.seed).permutation(train.numbers)
@@ -69,7 +69,7 @@ def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, fol
     if workers is None:  # On a CPU the network needs every core. Loading is the smaller part of a step there.
         spare_cores = max(0, loky.cpu_count() // ranks - 1)
         workers = min(_MOST_LOADER_WORKERS, spare_cores) if torch_device(config.device).type == "cuda" else 0
-    return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers)
+    return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers, is_pretrained)
 
 
 def _why_finished(plan: Plan) -> str | None:
@@ -116,7 +116,7 @@ def _make_trainer(plan: Plan, shows_progress: bool) -> lightning.Trainer:
         max_steps=plan.steps,
         val_check_interval=_validation_interval(plan),
         check_val_every_n_epoch=None,
-        num_sanity_val_steps=0,
+        num_sanity_val_steps=-1 if plan.is_pretrained else 0,  # -1 is a whole validation.
         use_distributed_sampler=False,
         enable_model_summary=False,
         enable_progress_bar=shows_progress,
@@ -149,19 +149,26 @@ def _fit(model: Model, plan: Plan, shows_progress: bool) -> str:
         f"Trained {model.recipe.name} for {trainer.global_step} steps in {loop.minutes:.1f} min. "
         f"Best {key}: {best[key]:.2f} at step {best['step']}, "
         f"against {best[f'baseline_{loop.key_metric}']:.2f} for {model.recipe.baseline}."
-    )
+    ) + ("" if best["step"] else " Training did not improve on the starting weights, so those are kept.")
 
 
-def _fit_as_rank(model: Model, config: TrainConfig, open_data: OpenData, folder: Path, shows_progress: bool) -> str:
+def _fit_as_rank(model: Model, make_plan: Callable[..., Plan], open_data: OpenData, shows_progress: bool) -> str:
     # Opened anew, so that a stream renders on this rank's own GPU.
-    return _fit(model, _make_plan(config, *open_data(), folder), shows_progress)
+    return _fit(model, make_plan(*open_data()), shows_progress)
 
 
 def fit(
-    model: Model, config: TrainConfig, data: TrainingData, mixed: Clips | None, reopen: OpenData, folder: Path
+    model: Model,
+    config: TrainConfig,
+    data: TrainingData,
+    mixed: Clips | None,
+    reopen: OpenData,
+    folder: Path,
+    is_pretrained: bool,
 ) -> None:
     """Train into a run's folder, on all the config's devices. `reopen` gives other processes the same data."""
-    plan, ranks = _make_plan(config, data, mixed, folder), rank_count(config)
+    make_plan = functools.partial(_make_plan, config, folder=folder, is_pretrained=is_pretrained)
+    plan, ranks = make_plan(data, mixed), rank_count(config)
     if reason := _why_finished(plan):
         log.info("%s is already trained. %s", folder, reason)
         return
@@ -169,7 +176,5 @@ def fit(
     if ranks == 1 or launched_rank() is not None:
         summary = _fit(model, plan, is_watched())
     else:
-        summary = run_on_ranks(
-            functools.partial(_fit_as_rank, model.cpu(), config, reopen, folder, is_watched()), ranks
-        )
+        summary = run_on_ranks(functools.partial(_fit_as_rank, model.cpu(), make_plan, reopen, is_watched()), ranks)
     log.info("%s The model is in %s.", summary, folder)
