@@ -11,6 +11,7 @@ from synth_core.clip import Clip
 from synth_core.projection import pixel_grid
 from synth_training.events.inputs import EventInputConfig, all_intervals, event_frames, sample_at, view_of
 from synth_training.model import Model
+from synth_training.models.flownet.cache import FlowCache
 from synth_training.models.flownet.network import FlowNet
 from synth_training.recipe import Batch
 
@@ -65,6 +66,7 @@ class FlowNetUser(Model):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.flownet = None if config.flow == "none" else _make_flownet(config).requires_grad_(False).eval()
+        self._flow_cache: FlowCache | None = None  # Only training sees the same events again.
 
     def train(self, mode: bool = True) -> Self:
         """Set the training mode, but keep the frozen FlowNet in evaluation mode."""
@@ -75,8 +77,12 @@ class FlowNetUser(Model):
 
     def predicted_flow(self, batch: Batch) -> Tensor | None:
         """FlowNet's flow for the batch's events, if it uses flow."""
+        if self._flow_cache and batch["events"].is_cpu:  # A GPU would have to stop and wait for the hashes.
+            return self._flow_cache.predict(batch["events"])
         return self.flownet.predict(batch["events"]) if self.flownet else None
 
     def training_flow(self, batch: Batch) -> Tensor | None:
         """The flow that it is trained on."""
+        if self.flownet and not self._flow_cache:
+            self._flow_cache = FlowCache(self.flownet)
         return batch["flow"] if self.config.flow == "oracle" else self.predicted_flow(batch)
