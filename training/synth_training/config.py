@@ -20,8 +20,8 @@ class TrainConfig(Settings):
     learning_rate: float = Field(1e-3, gt=0, description="of AdamW, at its peak")
     schedule: Literal["cosine", "drop", "constant", "plateau"] = Field(
         "cosine",
-        description="`drop` is a tenth for the last 3/8; `plateau` is a fifth once validation stops improving, "
-        "and ends the run when it stops again",
+        description="`cosine` and `drop` warm up, and `drop` is a tenth for the last 3/8; "
+        "`plateau` is a fifth once validation stops improving, and ends the run when it stops again",
     )
     patience: int = Field(3, ge=1, description="validations in a row with no gain of 1% that make a plateau")
     weight_decay: float = Field(0.0, ge=0, description="decoupled")

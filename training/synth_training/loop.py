@@ -24,7 +24,7 @@ from synth_training.plateaus import has_converged, plateau_rate_factor
 from synth_training.recipe import Batch
 
 _WARM_UP_SHARE = 0.03
-_FIRST_RATE_SHARE, _LAST_RATE_SHARE = 0.02, 0.01  # of the peak, under the cosine schedule
+_FIRST_RATE_SHARE, _LAST_RATE_SHARE = 0.02, 0.01  # of the peak
 _DROP_AT = 5 / 8
 _STEPS_PER_LOGGED_LOSS = 50
 _MOST_GRADIENT_NORM = 1.0
@@ -33,10 +33,13 @@ _FORK = "fork" if sys.platform == "linux" else None  # Unlike spawning, it does 
 
 def learning_rate_factor(schedule: str, progress: float) -> float:
     """The share of the peak learning rate to use, at a progress from 0 to 1."""
+    warming = _FIRST_RATE_SHARE + progress / _WARM_UP_SHARE
     if schedule == "cosine":
         falling = (1 + math.cos(math.pi * min(progress, 1))) / 2
-        return min(_FIRST_RATE_SHARE + progress / _WARM_UP_SHARE, _LAST_RATE_SHARE + (1 - _LAST_RATE_SHARE) * falling)
-    return 0.1 if schedule == "drop" and progress >= _DROP_AT else 1.0
+        return min(warming, _LAST_RATE_SHARE + (1 - _LAST_RATE_SHARE) * falling)
+    if schedule == "drop":
+        return min(warming, 0.1 if progress >= _DROP_AT else 1.0)
+    return 1.0
 
 
 @dataclass(frozen=True)
