@@ -1,4 +1,4 @@
-"""Simulator-to-simulator transfer: `python -m benchmarks.transfer EVENTHPE_RUN OUT`. It needs v2e, and resumes."""
+"""Simulator-to-simulator transfer: `python -m benchmarks.transfer GUIDED_RUN OUT`. It needs v2e, and resumes."""
 
 import json
 import statistics
@@ -43,14 +43,14 @@ def main(eventhpe: Path, out: Path) -> None:
         return run
 
     gently = "--set", "train.learning_rate=1e-3"
-    score("eventhpe, pretrained", eventhpe)
+    score("eventhpe-guided, pretrained", eventhpe)
     for seed in _SEEDS:
         flownet = train("flownet, from scratch", seed, target, 200)
         for sensor, source in sources.items():
             pretrained = train(f"flownet, pretrained on {sensor}", seed, source, 300)
             train(f"flownet, pretrained on {sensor} and tuned", seed, target, 100, "--init", pretrained, *gently)
-        train("eventhpe, from scratch", seed, target, 80, "--flownet", flownet)
-        train("eventhpe, pretrained and tuned", seed, target, 80, "--init", eventhpe, *gently)
+        train("eventhpe-guided, from scratch", seed, target, 80, "--flownet", flownet)
+        train("eventhpe-guided, pretrained and tuned", seed, target, 80, "--init", eventhpe, *gently)
     for name, values in sorted(errors.items()):
         report(name, f"mean {statistics.mean(values):.4g}", " ".join(f"{value:.4g}" for value in values))
 

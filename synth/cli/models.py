@@ -29,7 +29,8 @@ def train(
     name: Annotated[
         str,
         Argument(
-            metavar="MODEL", help="event-pose, silhouette-pose, silhouette, flownet, eventhpe, dhp19 or start-pose."
+            metavar="MODEL",
+            help="event-pose, silhouette-pose, silhouette, flownet, eventhpe, eventhpe-guided, dhp19 or start-pose.",
         ),
     ],
     out: Annotated[Path, Option(metavar="RUN", help="A new folder, or a run to resume.")],

@@ -35,11 +35,10 @@ def clips():
     [
         ("flownet", TINY | {"flow_width": 8}, 60, 0.5),
         ("flownet", TINY | {"flow_width": 8, "supervision": "unsupervised", "flow_scales": 4}, 60, 0.9),
-        ("eventhpe", TINY | {"flow": "none", "hidden": 64}, 50, 0.5),
+        ("eventhpe-guided", TINY | {"flow": "none", "hidden": 64}, 50, 0.5),
         (
             "eventhpe",
-            TINY
-            | {"flow": "none", "hidden": 64, "guided": False, "pose_loss": "euclidean", "bins": 2, "polarity": True},
+            TINY | {"flow": "none", "hidden": 64, "bins": 2, "polarity": True},
             50,
             0.5,
         ),
@@ -52,7 +51,7 @@ def test_each_network_overfits_a_few_clips(clips, name, model, steps, share):
     assert own < share * baseline
 
 
-@pytest.mark.parametrize(("name", "millions"), [("flownet", 3.337), ("eventhpe", 49.0), ("dhp19", 0.2202)])
+@pytest.mark.parametrize(("name", "millions"), [("flownet", 3.337), ("eventhpe", 49.6), ("dhp19", 0.2202)])
 def test_the_paper_sizes_are_as_published_and_take_a_step(clips, name, millions):
     task = new_model(name, "paper", side_px=64)
     assert sum(p.numel() for p in task.parameters() if p.requires_grad) / 1e6 == pytest.approx(millions, rel=0.005)
@@ -60,8 +59,9 @@ def test_the_paper_sizes_are_as_published_and_take_a_step(clips, name, millions)
     assert all(p.grad.isfinite().all() for p in task.parameters() if p.requires_grad)
 
 
-def test_an_untrained_shapenet_holds_the_start_pose(clips):
-    scores = scores_of(new_model("eventhpe", **TINY), clips)
+@pytest.mark.parametrize("name", ["eventhpe", "eventhpe-guided"])
+def test_an_untrained_shapenet_holds_the_start_pose(clips, name):
+    scores = scores_of(new_model(name, **TINY), clips)
     np.testing.assert_allclose(scores["model"]["mpjpe_mm"], scores["baseline"]["mpjpe_mm"], atol=0.01)
     expected = [1000 * np.linalg.norm(clip.joints3d[1:] - clip.joints3d[0], axis=-1).mean() for clip in clips]
     np.testing.assert_allclose(scores["baseline"]["mpjpe_mm"], expected, atol=0.01)

@@ -27,6 +27,7 @@ def clips():
     [
         ("flownet", TINY),
         ("eventhpe", TINY),
+        ("eventhpe-guided", TINY),
         ("dhp19", TINY),
         ("start-pose", {"side_px": 64, "crop_px": 48}),
         ("silhouette", {}),

@@ -28,7 +28,9 @@ Run = str | os.PathLike  # a run's folder, its model file, or a bundled model's 
 
 def model_digest(model: Model) -> str:
     """A hash of all that a model's scores depend on, wherever its file lies."""
-    digest = hashlib.sha256(model.config.model_dump_json().encode())
+    # An older run keeps the digest that it had before these keys came, as its children's records name that.
+    as_before = {key for key, value in model.recipe.former_keys.items() if getattr(model.config, key) == value}
+    digest = hashlib.sha256(model.config.model_dump_json(exclude=as_before).encode())
     for value in model.state_dict().values():
         digest.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()
@@ -115,7 +117,7 @@ def read_model(path: Run, expected: str | None = None, network: nn.Module | None
             "Load it in Python, with synth.load(run, network=YourNetwork())."
         )
     recipe = recipe_of(name)
-    model = build_model(recipe, validated(recipe.Config, config["model"]))
+    model = build_model(recipe, validated(recipe.Config, {**recipe.former_keys, **config["model"]}))
     if network is not None:
         model.network = network
     try:

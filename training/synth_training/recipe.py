@@ -67,6 +67,8 @@ class Recipe:
     true_labels: Callable[[Any], str] = lambda config: ""  # what it is given at test time that no real recording has
     preset: str = "default"  # the data that suits it
     fine_tuning: Mapping[str, Any] = field(default_factory=dict)  # config keys that replace the size's under --init
+    # `model` keys that came later than some saved runs, each with the value that gives what those did.
+    former_keys: Mapping[str, Any] = field(default_factory=dict)
     predicts_betas: bool = False  # If so, it refuses any other body model than its own.
     takes_flownet: bool = False  # It holds a frozen FlowNet as `flownet`, unless `model.flow` is `none`.
     takes_start_pose: bool = False  # `score` also tracks from an estimated start, where the batch has one.

@@ -32,6 +32,7 @@ log = logging.getLogger("synth")
 
 STREAM = "stream"
 _RUN_SECTIONS = ("train", "model")
+_PER_CALL = set(FREE_KEYS) - {"epochs"}  # The others are taken from an older run, as their defaults may have changed.
 _FLOWNET_TIME_SHARE = 0.5
 # A FlowNet that is trained first takes the run's `train` keys, but for these, which its own size sets.
 _NOT_PASSED_TO_FLOWNET = {"epochs", "batch", "learning_rate", "schedule", "weight_decay", "validation_clips"}
@@ -99,6 +100,17 @@ def _inherited_keys(init: _Parent | None, flownet: _Parent | None) -> dict[str, 
     if flownet:
         keys = {"flow": "predicted"} | keys | _flownet_keys(flownet.model.config)
     return {"model": keys}
+
+
+def _older_run_keys(folder: Path, recipe: Recipe) -> dict[str, Any]:
+    """The settings of the run in the folder, if it is from before its model's defaults changed. So it still resumes."""
+    if not recipe.former_keys or not RUN.holds_one(folder) or not any(folder.rglob(MODEL_FILE)):
+        return {}
+    record = RUN.read_record(folder)
+    model_keys = {**recipe.former_keys, **record.get("model", {})}
+    if record.get("task") != recipe.name or any(model_keys[key] != old for key, old in recipe.former_keys.items()):
+        return {}
+    return {"model": model_keys, "train": {key: old for key, old in record["train"].items() if key not in _PER_CALL}}
 
 
 def _start_model(request: Request, recipe: Recipe, config: Any, init: _Parent | None) -> Model:
@@ -205,7 +217,7 @@ def train(request: Request) -> None:
     init = _read_parent(request, request.init, request.name, "init_sha256")
     flownet = _read_parent(request, request.flownet, "flownet", "flownet_sha256")
     defaults = [recipe.sizes[size], _inherited_keys(init, flownet), recipe.fine_tuning if init else {}]
-    config = make_run_config(recipe, *defaults, _run_settings(request))
+    config = make_run_config(recipe, *defaults, _older_run_keys(request.out, recipe), _run_settings(request))
     model = _start_model(request, recipe, config, init)
 
     opened = _open_sources(request, model, config.train.validation_share)

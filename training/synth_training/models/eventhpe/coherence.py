@@ -8,7 +8,7 @@ from synth_training.events.inputs import sample_at
 
 _CELL_M, _CELLS = 0.06, 48
 _SKIN_DEPTH_M = 0.1
-_MOVING_SHARE = 2 / 256  # of the image's side in a step: EventHPE's 4 px over two frames
+_MOVING_SHARE = 2 / 256  # of the image's side in an interval: EventHPE's 4 px over two frames
 _SOFT_PX = 0.1  # A mesh at rest has no direction, and must not get an endless gradient for it.
 
 
@@ -24,14 +24,23 @@ def visible(vertices: Tensor, normals: Tensor) -> Tensor:
     return faces_camera & (depth < depth_buffer.gather(-1, cells) + _SKIN_DEPTH_M)
 
 
-def coherence_loss(vertices: Tensor, normals: Tensor, K: Tensor, flow: Tensor) -> Tensor:
-    """1 - cosine, on visible vertices that move. The mesh and K are at T + 1 moments, and the flow (B, T, 2, S, S)."""
+def coherence_loss(
+    vertices: Tensor, normals: Tensor | None, K: Tensor, flow: Tensor, step_intervals: int = 1
+) -> Tensor:
+    """1 - cosine between the moves of the vertices and the flow (B, T, 2, S, S), where that is fast enough.
+
+    The mesh and K are at T + 1 moments. With no normals, it is a mean over all vertices, hidden and still ones too, as
+    in the authors' code. With them, it is a mean over the visible ones that move.
+    """
     pixels, side_px = project(vertices, K), flow.shape[-1]
     starts, mesh_flow = pixels[:, :-1].detach(), pixels.diff(dim=1)
     image_flow = sample_at(flow.flatten(0, 1), starts.flatten(0, 1), side_px).reshape(starts.shape)
     speed_px = image_flow.norm(dim=-1)
-    counted = visible(vertices[:, :-1].detach(), normals[:, :-1]) & (speed_px > _MOVING_SHARE * side_px)
+    counted = speed_px > _MOVING_SHARE * side_px * step_intervals
     counted &= ((starts > -0.5) & (starts < side_px - 0.5)).all(-1)
     mesh_speed_px = (mesh_flow.square().sum(-1) + _SOFT_PX**2).sqrt()
     cosine = (mesh_flow * image_flow).sum(-1) / (mesh_speed_px * speed_px.clamp(1e-6))
+    if normals is None:
+        return ((1 - cosine) * counted).mean()
+    counted &= visible(vertices[:, :-1].detach(), normals[:, :-1])
     return ((1 - cosine) * counted).sum() / counted.sum().clamp(1)

@@ -7,21 +7,24 @@ import roma
 from synth_core.clip import Clip
 from synth_training.events import inputs
 from synth_training.layers.body import Pose, mirrored_pose, pose_labels
-from synth_training.models.eventhpe.network import ShapeConfig
+from synth_training.models.eventhpe.config import ShapeConfig
+from synth_training.models.eventhpe.steps import step_bounds, step_flow
 from synth_training.recipe import Batch, Randomness, draws_mirror
 
 _METRES_PER_DEGREE = 0.01  # of noise on the start pose
 
 
 def example(config: ShapeConfig, clip: Clip, randomness: Randomness | None) -> Batch:
-    """A sequence of event frames, the poses around them, and the pose to start from."""
-    intervals = inputs.pick_intervals(clip, config.steps, randomness)
+    """Each interval's event frame, each step's flow, the poses around the steps, and the one to start from."""
+    intervals = inputs.pick_intervals(clip, config.sequence_intervals, randomness)
     view, frames = inputs.view_of(clip, config.side_px), inputs.frames_around(intervals)
+    bounds = step_bounds(intervals.stop - intervals.start, config.step_intervals)
     example = pose_labels(clip, frames)
+    example |= {name: example[name][bounds] for name in ("rotations", "pelvis")}
     example["events"] = view.sample(inputs.event_frames(clip, config, intervals))
-    example["K"] = view.K(clip.K[frames])
+    example["K"] = view.K(clip.K[frames])[bounds]
     if clip.flow is not None and config.flow != "none":
-        example["flow"] = view.flow(clip.flow[intervals])
+        example["flow"] = step_flow(view.flow(clip.flow[intervals]), config.step_intervals)
     if draws_mirror(randomness):
         example = mirrored_pose(inputs.mirrored_images(example, view.side_px))
     rotations, pelvis = example["rotations"][0], example["pelvis"][0]
@@ -39,5 +42,5 @@ def start_pose(batch: Batch, kind: str = "start") -> Pose:
 
 
 def true_poses(batch: Batch) -> Pose:
-    """The pose at the end of each interval."""
+    """The pose at the end of each step."""
     return Pose(batch["betas"], batch["rotations"][:, 1:], batch["pelvis"][:, 1:])

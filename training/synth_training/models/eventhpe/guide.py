@@ -1,6 +1,6 @@
-"""Guidance for a small ShapeNet: what the input shows along the bones of the pose so far.
+"""Guidance for ShapeNet: what the input shows along the bones of the pose so far.
 
-The published network has to find the person and their pose anew in every frame, which takes a GPU to learn.
+The published network has to find the person and their pose anew in every frame, which is slow to learn.
 """
 
 from typing import NamedTuple
@@ -13,13 +13,14 @@ from synth_core.joints import JOINT, PARENTS
 from synth_core.projection import project
 from synth_training.events.inputs import sample_at
 from synth_training.layers.backbones import conv_unit
-from synth_training.layers.body import BodyLayer, Pose
+from synth_training.layers.body import BodyLayer, Pose, Skeleton
 from synth_training.layers.precision import full_precision
 
 _MAP_CHANNELS = 16  # of the feature maps that are read along the bones
 _CONTEXT_WIDTH, _PART_WIDTH = 16, 64
 _PART_INPUTS = 2 * _MAP_CHANNELS + 3 * 2 + 3 + 3 + 3  # two readings, three moves, a rotation, a bone and a position
-_POSE_INPUTS = 24 * (6 + 3 + 3) + 3 + 2  # a rotation and two positions for each joint, the pelvis, and the trunk's move
+POSE_FEATURES = 24 * (6 + 3 + 3) + 3  # a rotation and two positions for each joint, and the pelvis
+_POSE_INPUTS = POSE_FEATURES + 2  # and the trunk's move
 _TRUNK = [JOINT[name] for name in ("pelvis", "left_hip", "right_hip", "spine1", "spine2", "spine3")]
 
 # Each input is scaled to a spread of about one.
@@ -56,14 +57,26 @@ def _rotation_steps(bones: Tensor, moves_m: Tensor) -> Tensor:
     return torch.cross(bones, pad(swing_m, (0, 1)), -1) / (bones.square().sum(-1, True) + _SHORT_BONE_M2)
 
 
+def pose_features(pose: Pose, skeleton: Skeleton) -> Tensor:
+    """A pose of one moment, as a network's input (B, POSE_FEATURES)."""
+    offsets = skeleton.joints - pose.pelvis[:, :, None]
+    features = [
+        _SCALES["axes"] * pose.rotations[..., :2],
+        _SCALES["offset"] * offsets,
+        _SCALES["offset"] * offsets @ skeleton.R_camera_part[:, :, 0],  # in the pelvis's frame
+        pose.pelvis / _USUAL_DISTANCE_M,
+    ]
+    return torch.cat([values.flatten(1) for values in features], 1)
+
+
 @full_precision
 def observe(body: BodyLayer, pose: Pose, K: Tensor, feature_maps: Tensor, flow: Tensor) -> Observation:
     """Read the feature maps and the flow at the start, middle and end of each bone of a pose of one moment."""
     side_px = flow.shape[-1]
-    joints, R_camera_part = (values[:, 0] for values in body.skeleton(pose))
-    rotations, pelvis = pose.rotations[:, 0], pose.pelvis[:, 0]
+    skeleton = body.skeleton(pose)
+    joints, R_camera_part = (values[:, 0] for values in skeleton)
     bones = joints[:, _BONE_ENDS] - joints
-    offsets = joints - pelvis[:, None]
+    offsets = joints - pose.pelvis
 
     points = torch.stack([joints, joints + 0.5 * bones, joints + bones], 2)
     pixels = project(points.flatten(1, 2), K).unflatten(1, (24, 3))
@@ -79,17 +92,10 @@ def observe(body: BodyLayer, pose: Pose, K: Tensor, feature_maps: Tensor, flow: 
         _SCALES["bone"] * bones,
         _SCALES["part_offset"] * offsets,
     ]
-    pose_inputs = [
-        _SCALES["axes"] * rotations[..., :2],
-        _SCALES["offset"] * offsets,
-        _SCALES["offset"] * offsets @ R_camera_part[:, 0],  # in the pelvis's frame
-        pelvis / _USUAL_DISTANCE_M,
-        _SCALES["trunk_move"] * trunk_move_m,
-    ]
     identity = torch.eye(3, device=joints.device).expand(len(joints), 1, 3, 3)  # The pelvis's parent is the camera.
     return Observation(
         parts=torch.cat(part_inputs, -1),
-        pose=torch.cat([values.flatten(1) for values in pose_inputs], 1),
+        pose=torch.cat([pose_features(pose, skeleton), _SCALES["trunk_move"] * trunk_move_m], 1),
         rotation_steps=rotation_steps,
         trunk_move_m=pad(trunk_move_m, (0, 1)),
         R_camera_parent=torch.cat([identity, R_camera_part[:, PARENTS[1:]]], 1),

@@ -8,23 +8,26 @@ from synth_training.layers.body import Pose, geodesic_rad
 from synth_training.layers.precision import full_precision
 from synth_training.models.eventhpe.coherence import coherence_loss
 from synth_training.models.eventhpe.examples import start_pose, true_poses
-from synth_training.models.eventhpe.model import EventHpe, joined
+from synth_training.models.eventhpe.model import EventHpe
+from synth_training.models.eventhpe.network import joined
 from synth_training.recipe import Batch
 
 
 @full_precision
 def _weighted_terms(model: EventHpe, batch: Batch, predicted: Pose, flow: Tensor | None) -> Batch:
     config, true = model.config, true_poses(batch)
-    with_start = joined([start_pose(batch), predicted])
+    placed = predicted._replace(pelvis=predicted.pelvis.detach()) if config.detach_translation else predicted
+    with_start = joined([start_pose(batch), placed])
     skeleton = model.body.skeleton(with_start)
     joints, true_joints = skeleton.joints[:, 1:], model.body.skeleton(true).joints
 
-    if config.pose_loss == "geodesic":
-        pose_error = geodesic_rad(predicted.rotations, true.rotations).square().mean()
-    else:
+    if config.pose_loss == "euclidean":
         pose_error = mse_loss(predicted.rotations, true.rotations)
+    else:
+        angles_rad = geodesic_rad(predicted.rotations, true.rotations)
+        pose_error = angles_rad.mean() if config.pose_loss == "angle" else angles_rad.square().mean()
     if config.relative_joints:
-        misses_m = joints - true_joints - (predicted.pelvis - true.pelvis)[:, :, None]
+        misses_m = joints - true_joints - (placed.pelvis - true.pelvis)[:, :, None]
         joints_error = (misses_m.square().sum(-1) + 1e-4).sqrt().mean()
     else:
         joints_error = mse_loss(joints, true_joints)
@@ -40,7 +43,9 @@ def _weighted_terms(model: EventHpe, batch: Batch, predicted: Pose, flow: Tensor
     }
     if flow is not None and config.coherence_weight:
         vertices, normals = model.body.mesh(with_start, skeleton, config.vertex_step)
-        terms["coherence"] = config.coherence_weight * coherence_loss(vertices, normals, batch["K"], flow)
+        used_normals = normals if config.coherence_vertices == "visible" else None
+        incoherence = coherence_loss(vertices, used_normals, batch["K"], flow, config.step_intervals)
+        terms["coherence"] = config.coherence_weight * incoherence
     return terms
 
 

@@ -1,49 +1,16 @@
 """ShapeNet: from event frames and flow to changes of pose, on top of a start pose."""
 
-from typing import Literal
-
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from synth_training.layers.backbones import channels_last, make_backbone
 from synth_training.layers.body import BodyLayer, Pose, from_6d
 from synth_training.layers.precision import full_precision
-from synth_training.models.eventhpe.guide import Guide, observe
-from synth_training.models.flownet.model import WithFlowNet
+from synth_training.models.eventhpe.config import ShapeConfig
+from synth_training.models.eventhpe.guide import POSE_FEATURES, Guide, observe, pose_features
 from synth_training.models.flownet.network import USUAL_FLOW_SHARE
 
 _DELTA_SCALE = 0.1  # A step's change is small, and so should be that of one update of the head.
-
-
-class ShapeConfig(WithFlowNet):
-    """The `model` section of an EventHPE run."""
-
-    flow: Literal["predicted", "oracle", "none"] = Field(
-        "predicted", description="the flow that it is trained on: FlowNet's, the true one, or none"
-    )
-    backbone: str = Field("resnet50", description="`tiny`, or any timm model")
-    pretrained: bool = Field(False, description="download that backbone's ImageNet weights")
-    hidden: int = Field(2048, ge=2, le=8192, description="of the GRU")
-    steps: int = Field(16, ge=1, description="intervals in a sequence")
-    guided: bool = Field(
-        False, description="also show the GRU its pose so far, and the input at its joints, unlike the paper"
-    )
-    start_noise_deg: float = Field(
-        0.0, ge=0, le=90, description="on each joint of the start pose in training, with 1 cm a degree"
-    )
-    pose_loss: Literal["geodesic", "euclidean"] = Field(
-        "geodesic", description="`euclidean` compares the matrices' entries"
-    )
-    relative_joints: bool = Field(
-        False, description="compare 3D joints about the pelvis, by distance and not its square"
-    )
-    pose_weight: float = Field(20.0, ge=0, description="of the pose loss")
-    translation_weight: float = Field(10.0, ge=0, description="of the translation loss")
-    joints3d_weight: float = Field(1.0, ge=0, description="of the 3D joints' loss")
-    joints2d_weight: float = Field(10.0, ge=0, description="of the 2D joints' loss")
-    coherence_weight: float = Field(0.1, ge=0, description="of the flow coherence loss")
-    vertex_step: int = Field(1, ge=1, le=100, description="that loss uses every so many vertices")
 
 
 class ShapeNet(nn.Module):
@@ -51,7 +18,7 @@ class ShapeNet(nn.Module):
 
     def __init__(self, config: ShapeConfig, may_download: bool) -> None:
         super().__init__()
-        channels = config.event_channels + (0 if config.flow == "none" else 2)
+        channels = config.step_intervals * config.event_channels + (0 if config.flow == "none" else 2)
         pretrained = config.pretrained and may_download
         self.backbone, features = make_backbone(config.backbone, channels, config.side_px, pretrained)
         self.guide = Guide(channels, config.hidden) if config.guided else None
@@ -59,34 +26,82 @@ class ShapeNet(nn.Module):
         self.head = nn.Linear(config.hidden, 3 + 24 * 6)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+        self.shortcut: nn.Module | None = None
+        if config.residual:
+            self.shortcut = nn.Identity() if features == config.hidden else nn.Linear(features, config.hidden)
+        # The authors start from the features out of which HMR regresses the first frame's pose. We have that pose.
+        self.start_encoder = nn.Linear(POSE_FEATURES, config.hidden) if config.initial_state == "start_pose" else None
 
     def forward(self, events: Tensor, flow: Tensor | None, start: Pose, K: Tensor, body: BodyLayer) -> Pose:
-        """The pose at the end of each interval of `events` (B, T, C, S, S). `K` is for the start of each."""
-        batch_and_steps, side_px = events.shape[:2], events.shape[-1]
-        images = channels_last(events.flatten(0, 1))
+        """The pose at the end of each step of `events` (B, T, C, S, S). `K` is for the start of each."""
+        images = _network_input(events, flow)
+        features = self.backbone(images).unflatten(0, events.shape[:2])
+        state = self.start_encoder(_start_features(body, start)).tanh() if self.start_encoder else None
+        if self.guide is None:
+            return self._track(features, state, start)
+        feature_maps = self.guide.local(images).unflatten(0, events.shape[:2])
         if flow is None:
-            flow = images.new_zeros(1).expand(*batch_and_steps, 2, side_px, side_px)
-        else:
-            images = torch.cat([images, channels_last(flow.flatten(0, 1) / (USUAL_FLOW_SHARE * side_px))], 1)
-        features = self.backbone(images).unflatten(0, batch_and_steps).unbind(1)
-        feature_maps = self.guide.local(images).unflatten(0, batch_and_steps).unbind(1) if self.guide else ()
+            flow = images.new_zeros(1).expand(*events.shape[:2], 2, *events.shape[-2:])
+        return self._track_guided(features, state, start, feature_maps, flow, K, body)
 
-        rotations, pelvis, state = [start.rotations[:, 0]], [start.pelvis[:, 0]], None
-        for step, inputs in enumerate(features):
-            if self.guide:
-                so_far = Pose(start.betas, rotations[-1].detach()[:, None], pelvis[-1].detach()[:, None])
-                observation = observe(body, so_far, K[:, step], feature_maps[step], flow[:, step])
-                part_features, summary = self.guide.read(observation)
-                inputs = torch.cat([inputs, summary], 1)
-            state = self.gru(inputs, state)
-            deltas = _DELTA_SCALE * self.head(state).float()
-            if self.guide:
-                deltas = deltas + self.guide.steer(observation, part_features, state)
-            pelvis.append(pelvis[-1] + deltas[:, :3])
-            rotations.append(_rotated(rotations[-1], deltas[:, 3:]))
-        return Pose(start.betas, torch.stack(rotations[1:], 1), torch.stack(pelvis[1:], 1))
+    def _deltas(self, states: Tensor, features: Tensor) -> Tensor:
+        """The changes of pose: 3 numbers of the pelvis, then 6 of each joint's rotation."""
+        outputs = states + self.shortcut(features) if self.shortcut else states
+        return _DELTA_SCALE * self.head(outputs).float()
+
+    def _track(self, features: Tensor, state: Tensor | None, start: Pose) -> Pose:
+        """As published. No step sees the pose so far, so all the changes are decoded at once."""
+        states = []
+        for step_features in features.unbind(1):
+            state = self.gru(step_features, state)
+            states.append(state)
+        return _changed(start, self._deltas(torch.stack(states, 1), features))
+
+    def _track_guided(
+        self,
+        features: Tensor,
+        state: Tensor | None,
+        start: Pose,
+        feature_maps: Tensor,
+        flow: Tensor,
+        K: Tensor,
+        body: BodyLayer,
+    ) -> Pose:
+        assert self.guide is not None
+        poses = [start]
+        for step, (step_features, step_maps) in enumerate(zip(features.unbind(1), feature_maps.unbind(1))):
+            so_far = Pose(*(values.detach() for values in poses[-1]))
+            observation = observe(body, so_far, K[:, step], step_maps, flow[:, step])
+            part_features, summary = self.guide.read(observation)
+            state = self.gru(torch.cat([step_features, summary], 1), state)
+            deltas = self._deltas(state, step_features) + self.guide.steer(observation, part_features, state)
+            poses.append(_changed(poses[-1], deltas[:, None]))
+        return joined(poses[1:])
+
+
+def joined(poses: list[Pose]) -> Pose:
+    """Stretches of the same people's poses, one after another."""
+    rotations = torch.cat([pose.rotations for pose in poses], 1)
+    return Pose(poses[0].betas, rotations, torch.cat([pose.pelvis for pose in poses], 1))
+
+
+def _network_input(events: Tensor, flow: Tensor | None) -> Tensor:
+    """The images (B * T, C, S, S) of all steps: the event frames, and then the flow."""
+    images = channels_last(events.flatten(0, 1))
+    if flow is None:
+        return images
+    return torch.cat([images, channels_last(flow.flatten(0, 1) / (USUAL_FLOW_SHARE * events.shape[-1]))], 1)
 
 
 @full_precision
-def _rotated(rotations: Tensor, deltas_6d: Tensor) -> Tensor:
-    return from_6d(deltas_6d) @ rotations
+def _start_features(body: BodyLayer, start: Pose) -> Tensor:
+    return pose_features(start, body.skeleton(start))
+
+
+@full_precision
+def _changed(start: Pose, deltas: Tensor) -> Pose:
+    """The poses that the changes (B, T, 147) lead to, one after another, from a pose of one moment."""
+    rotations = [start.rotations[:, 0]]
+    for change in from_6d(deltas[..., 3:]).unbind(1):
+        rotations.append(change @ rotations[-1])
+    return Pose(start.betas, torch.stack(rotations[1:], 1), start.pelvis + deltas[..., :3].cumsum(1))

@@ -10,6 +10,7 @@ from synth_training.events.pose_scores import pose_scores
 from synth_training.layers.body import Pose
 from synth_training.models.eventhpe.examples import start_pose, true_poses
 from synth_training.models.eventhpe.model import EventHpe
+from synth_training.models.eventhpe.steps import step_events
 from synth_training.recipe import Batch, Scores
 
 
@@ -27,8 +28,9 @@ def score(model: EventHpe, batch: Batch, thorough: bool) -> Scores:
 
 
 def pictures(model: EventHpe, batch: Batch) -> Iterator[np.ndarray]:
-    """The predicted and the true skeleton on each event frame."""
+    """The predicted and the true skeleton on each step's events."""
     predicted = model.track(batch["events"], model.predicted_flow(batch), start_pose(batch), batch["K"])
     skeletons = [model.body.skeleton(pose).joints for pose in (predicted, true_poses(batch))]
     joints2d = [project(joints, batch["K"][:, 1:]).flatten(0, 1) for joints in skeletons]
-    yield from skeleton_pictures(batch["events"].flatten(0, 1), *joints2d)
+    events = step_events(batch["events"], model.config.step_intervals)
+    yield from skeleton_pictures(events.flatten(0, 1), *joints2d)

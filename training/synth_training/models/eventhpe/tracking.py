@@ -17,7 +17,8 @@ from synth_motions.body import BodyModel
 from synth_training.events.inputs import EventInputConfig, View
 from synth_training.events.intervals import Interval
 from synth_training.layers.body import POSE_FIELDS, Pose
-from synth_training.models.eventhpe.model import EventHpe, joined
+from synth_training.models.eventhpe.model import EventHpe
+from synth_training.models.eventhpe.network import joined
 from synth_training.models.eventhpe.start import pose_of_clip, read_start
 from synth_training.models.start_pose.model import StartModel
 from synth_training.prediction.batches import in_batches
@@ -81,7 +82,7 @@ def predict(model: EventHpe, request: Request) -> Path:
 
         view = View(size, config.side_px, lenses.at(0), crop)
         poses, t_us = [Pose(*(values.to(model.device) for values in first_pose))], [first.first_us]
-        for steps in in_batches(itertools.chain([first], later), config.steps):
+        for steps in in_batches(itertools.chain([first], later), config.sequence_intervals):
             events = torch.stack([_binned(step, config, view) for step in steps], 1)
             K = view.K(np.stack([lenses.at(step.first_us).K for step in steps]))
             poses.append(model.track_on(events, poses[-1], K[None]))
