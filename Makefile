@@ -23,7 +23,6 @@ lint: .venv/installed-dev
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-# After torch is in place. In one step, pip picks the newest CUDA toolkit and then an old torch to suit it.
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet -e '.[dev]'
 	touch $@
