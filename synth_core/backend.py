@@ -35,6 +35,10 @@ class Backend:
         """A buffer as a contiguous one of the NumPy type `dtype`."""
         return np.ascontiguousarray(buffer, dtype)
 
+    def matmul(self, left: Buffer, right: Buffer) -> Buffer:
+        """The matrix product of two buffers, in their own precision. On tensors, `@` would obey a caller's autocast."""
+        return left @ right
+
     def sorted(self, buffers: list[Buffer]) -> Buffer:
         """All the values of some one-dimensional buffers, in ascending order."""
         joined = np.concatenate(buffers)

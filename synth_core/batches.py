@@ -12,6 +12,12 @@ _SAME_FOR_ALL = ("width", "height")
 _OF_ANY_LENGTH = ("events", *SCENE_FIELDS, *OTHERS_FIELDS)
 
 
+def stack_on_one_device(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Stack tensors, on a GPU if any is on one, as when clips from disk are mixed with a stream's."""
+    device = next((tensor.device for tensor in tensors if not tensor.is_cpu), "cpu")
+    return torch.stack([tensor.to(device) for tensor in tensors])
+
+
 def collate_clips(clips: Sequence[Clip], **ignored: Any) -> Clip:
     """One `Clip` of tensors with a batch axis. What differs in length from clip to clip becomes a list."""
     clips = [clip.to(None) for clip in clips]
@@ -21,7 +27,7 @@ def collate_clips(clips: Sequence[Clip], **ignored: Any) -> Clip:
         if all(value is None for value in values) or name in _SAME_FOR_ALL:
             batch[name] = first
         elif name in PATH_OF_FIELD and name not in _OF_ANY_LENGTH:
-            batch[name] = torch.stack(values)
+            batch[name] = stack_on_one_device(values)
         else:
             batch[name] = torch.tensor(values, dtype=torch.float64) if name == "motion_start_s" else values
     return Clip(**batch)

@@ -46,6 +46,11 @@ class CudaBackend(Backend):
         """A tensor as a contiguous one of the NumPy type `dtype`."""
         return buffer.to(_torch_dtype(dtype)).contiguous()
 
+    def matmul(self, left: Buffer, right: Buffer) -> Buffer:
+        """The matrix product of two tensors, in their own precision even under autocast."""
+        with torch.autocast(self.device.type, enabled=False):
+            return left @ right
+
     def sorted(self, buffers: list[Buffer]) -> Buffer:
         """All the values of some one-dimensional tensors, in ascending order."""
         return torch.cat(buffers).sort().values

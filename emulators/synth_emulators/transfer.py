@@ -67,7 +67,7 @@ def to_sensor_values(frames: Buffer, transfer: str, code_values: bool, backend: 
     frames = backend.cast(frames, np.float32)
     if frames.ndim == 4 and transfer in HDR_TRANSFERS:  # Luma would make a pure colour many times too dark.
         linear_rgb = backend.cast(_convert(frames, kind, transfer, code_values=False), np.float32)
-        frames, kind, transfer = linear_rgb @ backend.put(LUMINANCE_WEIGHTS), "float32", "linear"
+        frames, kind, transfer = backend.matmul(linear_rgb, backend.put(LUMINANCE_WEIGHTS)), "float32", "linear"
     elif frames.ndim == 4:
-        frames = frames @ backend.put(_LUMA_WEIGHTS)
+        frames = backend.matmul(frames, backend.put(_LUMA_WEIGHTS))
     return backend.cast(_convert(frames, kind, transfer, code_values), np.float32)

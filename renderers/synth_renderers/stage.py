@@ -78,7 +78,8 @@ class Stage:
         directions = _pose_directions(people[0].body.model, backend) if people else None
         if directions is None:
             return backend.empty((0, frames), np.float32)
-        offsets = [directions @ backend.put(_padded(features, frames)) for features in poses.pose_features()]
+        features = [backend.put(_padded(of_person, frames)) for of_person in poses.pose_features()]
+        offsets = [backend.matmul(directions, of_person) for of_person in features]
         first_rows = 3 * self.cast.first_vertices[: len(people)]
         if len(people) == 1:
             return offsets[0]

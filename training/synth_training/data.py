@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
 
-from synth_core.batches import collate_clips
+from synth_core.batches import collate_clips, stack_on_one_device
 from synth_core.clip import Clip
 from synth_core.draws import stable_hash
 from synth_core.errors import SynthError
@@ -202,7 +202,7 @@ def collate(examples: list[Any]) -> Batch | SynthError:
                 "Mix datasets with the same clip.frames and image size, or lower model.steps."
             )
         if len(values) == len(examples):
-            batch[key] = collate_clips(values) if is_clip else torch.stack(values)
+            batch[key] = collate_clips(values) if is_clip else stack_on_one_device(values)
     return batch
 
 

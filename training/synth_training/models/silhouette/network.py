@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from synth_core.settings import Settings
 from synth_training.layers.backbones import channels_last, conv_unit, make_backbone
+from synth_training.layers.precision import full_precision
 from synth_training.models.silhouette.labels import CAMERA_OUTPUTS, POSE_OUTPUTS
 from synth_training.models.silhouette.virtual_camera import SIDE_PX
 
@@ -59,5 +60,6 @@ class SilhouetteNet(nn.Module):
         """From masks (B, T, 100, 100) uint8 to the regressed values (B, T, 37), less their mean."""
         features = self.encoder(channels_last(masks.flatten(0, 1)[:, None]) / 255).unflatten(0, masks.shape[:2])
         skipped = features.repeat(1, 1, self._copies) if self._copies else 0
-        states = [lstm(features)[0] + skipped for lstm in self.lstms] or [features]
+        # Under any autocast cuDNN's LSTM takes float16, whose gradients need a loss scaling that bfloat16 runs lack.
+        states = [full_precision(lstm)(features.float())[0] + skipped for lstm in self.lstms] or [features]
         return torch.cat([self.heads[0](states[0]), self.heads[1](states[-1])], -1).float()
