@@ -44,7 +44,7 @@ def _bin(events: Events, edges_us: np.ndarray, size: Size) -> _Binned:
     starts = torch.searchsorted(t_us, edges)
     kept = slice(*starts[[0, -1]].tolist())
     bins = torch.repeat_interleave(starts.diff(), output_size=kept.stop - kept.start)
-    pixels = x[kept].long().add_(y[kept].long(), alpha=size[1])
+    pixels = x[kept].to(torch.long, copy=True).add_(y[kept].long(), alpha=size[1])
     return _Binned(edges_us=edges, t_us=t_us[kept], brighter=p[kept] > 0, bin=bins, pixel=pixels)
 
 
@@ -63,6 +63,17 @@ def _batched(represent: Callable[..., Tensor]) -> Callable[..., Any]:
         return result.numpy() if isinstance(clips[0]["t"], np.ndarray) else result
 
     return apply
+
+
+def _add_reproducibly(images: Tensor, cells: Tensor, values: Tensor) -> None:
+    """Add floats to cells of the flattened images, so that they round in the same way every time.
+
+    By the docs of `torch.use_deterministic_algorithms`, each of these two is deterministic on one device alone.
+    """
+    if images.is_cuda:
+        images.view(-1).index_put_((cells,), values, accumulate=True)
+    else:
+        images.view(-1).scatter_add_(0, cells, values)
 
 
 def _check_bins(bins: int) -> None:
@@ -104,9 +115,9 @@ def voxel_grids(events: Events, t_us: Any, size: Size, bins: int = 5) -> Any:
     cells = binned.pixel.add_(bins * binned.bin + earlier, alpha=size[0] * size[1])
     images = torch.zeros((len(t_us) - 1, bins, *size), device=cells.device)
     later_share = sign * (moment - earlier)
-    images.view(-1).scatter_add_(0, cells, sign - later_share)
+    _add_reproducibly(images, cells, sign - later_share)
     if bins > 1:
-        images.view(-1).scatter_add_(0, cells.add_(size[0] * size[1]), later_share)
+        _add_reproducibly(images, cells.add_(size[0] * size[1]), later_share)
     return images
 
 

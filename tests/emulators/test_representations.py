@@ -56,6 +56,21 @@ def test_each_matches_a_plain_loop_alone_batched_and_as_tensors(device):
         )
 
 
+def test_the_caller_s_tensors_are_not_changed():
+    events = random_events(0)
+    tensors = {name: torch.tensor(events[name].astype(np.int64)) for name in "xytp"}
+    synth.voxel_grids(tensors, T_US, SIZE)
+    assert all(np.array_equal(tensors[name], events[name]) for name in "xytp")
+
+
+def test_on_a_gpu_voxels_are_summed_without_racing_atomics(monkeypatch):
+    events = random_events(0)
+    expected = synth.voxel_grids(events, T_US, SIZE)
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(torch.Tensor, "scatter_add_", None)
+    np.testing.assert_allclose(synth.voxel_grids(events, T_US, SIZE), expected, atol=1e-5)
+
+
 def test_a_wrong_size_or_order_is_an_error():
     for events, size in ((random_events(0), SIZE[::-1]), (random_events(0)[::-1], SIZE)):
         with pytest.raises(synth.SynthError, match="sorted by time, and lie within"):
