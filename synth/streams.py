@@ -1,6 +1,7 @@
 """An endless `IterableDataset` of fresh clips, with no disk."""
 
 import itertools
+import logging
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,10 +15,16 @@ from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
 from synth.views import check_view
 from synth_core.clip import Clip
-from synth_core.devices import get_backend
+from synth_core.devices import device_of_rank, get_backend
 from synth_core.errors import SynthError
 
+log = logging.getLogger("synth")
+
 _MOST_LOADER_WORKERS = 256
+_FORKED = (
+    "A forked loader worker cannot use the GPU. To render there, give the DataLoader "
+    'multiprocessing_context="spawn", or num_workers=0.'
+)
 
 
 def rank_and_count() -> tuple[int, int]:
@@ -62,8 +69,23 @@ class ClipStream(IterableDataset[Clip]):
         self.sampler, self.transform = sampler, transform
         self._start, self._first_epoch = start, first_epoch
         self._epochs = _EpochCounter()
-        get_backend(sampler.config.device)
         self._rank, self._ranks = rank_and_count()
+        self._device = device_of_rank(sampler.config.device)
+        self._process_id = os.getpid()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A spawned worker unpickles its stream. A forked one does not, and so keeps its parent's process id."""
+        vars(self).update(state, _process_id=os.getpid())
+
+    def _usable_device(self, worker: int) -> str:
+        """CUDA does not survive a fork, so there `auto` means the CPU."""
+        if self._device == "cpu" or self._process_id == os.getpid():
+            return self._device
+        if self.sampler.config.device != "auto":
+            raise SynthError(_FORKED)
+        if worker == 0:
+            log.warning("The stream renders on the CPU. %s", _FORKED)
+        return "cpu"
 
     def __iter__(self) -> Iterator[Clip]:
         info = get_worker_info()
@@ -71,12 +93,13 @@ class ClipStream(IterableDataset[Clip]):
         epoch = self._first_epoch + self._epochs.begin(worker, workers)
         sequence = f"stream {epoch}" if epoch else "stream"
         indices = itertools.count(self._start + worker * self._ranks + self._rank, workers * self._ranks)
-        clips = (fresh_clip(self.sampler, sequence, index, self.view) for index in indices)
+        device = self._usable_device(worker)
+        clips = (fresh_clip(self.sampler, device, sequence, index, self.view) for index in indices)
         return clips if self.transform is None else map(self.transform, clips)
 
 
-def fresh_clip(sampler: SceneSampler, sequence: str, index: int, view: int = 0) -> Clip:
-    """Make one clip of a named endless sequence, as tensors on the config's device."""
-    backend = get_backend(sampler.config.device)
+def fresh_clip(sampler: SceneSampler, device: str, sequence: str, index: int, view: int = 0) -> Clip:
+    """Make one clip of a named endless sequence, as tensors on `device`."""
+    backend = get_backend(device)
     clip = make_clip(sampler.config, sampler.sample(sequence, index), backend, sampler.plugins, view)
     return clip.to(getattr(backend, "device", "cpu"))

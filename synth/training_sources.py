@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import json
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +16,7 @@ from synth.plugins import Plugins
 from synth.sampling.scenes import SceneSampler
 from synth.streams import fresh_clip
 from synth_core.clip import PATH_OF_FIELD
-from synth_core.devices import resolve_device
+from synth_core.devices import device_of_rank
 from synth_core.overrides import flattened
 from synth_core.settings import bounds
 from synth_motions.library import MotionLibrary
@@ -66,8 +65,7 @@ class GeneratedSources:
     ) -> TrainingData:
         """Fresh clips of the training motions, made on this process's device."""
         config = make_config(*layers)
-        device = resolve_device(config.device)
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
+        device = device_of_rank(config.device)
         outputs = sorted(OUTPUTS & {*fields})
         config = make_config(config, {"clip.outputs": outputs, "device": device})
         if may_be_empty(config.model_dump()) and not (with_empty and bounds(config.scene.people)[1]):
@@ -85,7 +83,7 @@ class GeneratedSources:
 
         def clips_of(side: list, sequence: str) -> Clips:
             library = MotionLibrary(config.motion, config.clip.duration_s, {"train": side})
-            read = functools.partial(fresh_clip, SceneSampler(config, library, self.plugins), sequence)
+            read = functools.partial(fresh_clip, SceneSampler(config, library, self.plugins), device, sequence)
             return Clips(read, None, on_gpu=device != "cpu")
 
         return TrainingData(

@@ -13,11 +13,11 @@ import loky
 from loky.backend.context import get_context
 from threadpoolctl import threadpool_limits
 
-from synth_core.devices import gpu_count
+from synth_core.devices import gpu_count, workers_that_fit
 from synth_core.errors import SynthError
 from synth_core.processes import end_with_parent
 
-WORKERS_PER_GPU = 8
+GPU_MEMORY_SHARE = 0.75  # that workers fill by default. The rest is for a display, or a model that scores their clips.
 TASKS_AHEAD = 2  # submitted for each worker: it never waits, and results do not pile up
 # Given a device, makes the function that does a task. It is pickled, and called once in each process.
 WorkerFactory = Callable[[str], Callable[[Any], Any]]
@@ -54,7 +54,8 @@ def _do(task: Any) -> Any:
 
 @dataclass(frozen=True)
 class Machine:
-    """This machine's worker processes. With `workers` as None, there is one for each core.
+    """This machine's worker processes. With `workers` as None, there is one for each core,
+    or as many as fit in the GPUs' memory.
 
     This process calls `while_starting` when it would otherwise only wait for its workers to start.
     """
@@ -75,7 +76,9 @@ class Machine:
             return max(1, self.workers)
         if self.device == "cpu":
             return loky.cpu_count()
-        return max(1, min(loky.cpu_count(), WORKERS_PER_GPU * len(self._devices)))
+        # Workers take the GPUs in turn, so the smallest sets the number for all.
+        per_gpu = min(workers_that_fit(device, GPU_MEMORY_SHARE) for device in self._devices)
+        return min(loky.cpu_count(), per_gpu * len(self._devices))
 
     def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
         """Do the tasks, and yield each result as it is ready."""

@@ -6,18 +6,20 @@ import subprocess
 import sys
 
 import synth
+from synth_core.devices import gpu_count
 
 from support import COMMAND, SMALL, as_flags, clip_files
 
 CONFIG = SMALL | {"clip.width": 32, "clip.height": 32, "n": 40, "workers": None}
 PROGRAM = """
-import pathlib, sys, threading, time
+import os, pathlib, sys, threading, time
 import ray, synth
 from ray.cluster_utils import Cluster
+from synth import cluster as ours
 
 folder, config = pathlib.Path(sys.argv[1]), eval(sys.argv[2])
 local = {"num_cpus": 1, "object_store_memory": 100_000_000}
-cluster = Cluster(True, head_node_args=local | {"include_dashboard": False})
+cluster = Cluster(True, head_node_args=local | {"include_dashboard": False, "num_gpus": 1})
 second = cluster.add_node(**local)
 made_at_kill = []
 
@@ -33,6 +35,15 @@ try:
     synth.generate(config | {"ray": cluster.address}, folder / "data")
     synth.sweep(vary={"sensor.shot_hz": [0, 5]}, config=config | {"n": 2, "ray": cluster.address}, out=folder / "sweep")
     assert made_at_kill[0] < 30
+
+    # The head node declares a GPU, which need not be there.
+    process_ids = ours.Cluster("cuda", None, 1 / 3).run(lambda device: lambda task: os.getpid(), range(3))
+    assert len(set(process_ids)) == 1, "a process must outlive its task"
+    with ours.connect(cluster.address, "auto", None) as workers:
+        print(workers.device)
+    ours._inspect_gpu = lambda: (None, 4)
+    with ours.connect(cluster.address, "auto", None) as workers:
+        assert (workers.device, workers.gpu_share) == ("cuda", 1), "one core has the whole GPU"
 finally:
     ray.shutdown()
     cluster.shutdown()
@@ -52,6 +63,8 @@ def test_a_node_that_dies_midway_changes_nothing(tmp_path):
     assert result.returncode == 0, result.stderr[-3000:]
     assert clip_files(tmp_path / "data") == clip_files(alone)
     assert len((tmp_path / "sweep" / "results.csv").read_text().splitlines()) == 5
+    assert result.stdout.split()[-1] == ("cuda" if gpu_count() else "cpu")
+    assert gpu_count() or "Using the CPU, and not the GPU. On the Ray node" in result.stderr
 
 
 def test_a_local_cluster_is_started_and_an_absent_one_is_named(tmp_path):

@@ -90,6 +90,22 @@ def test_max_minutes_ends_a_stream_with_a_model(tmp_path, cli):
     assert 0 < torch.load(tmp_path / "model.pt", weights_only=True)["step"] < 1000
 
 
+@pytest.mark.parametrize(("is_due", "validated_steps"), [(True, [1, 2, 3]), (False, [3])])
+def test_ranks_validate_by_the_first_rank_s_clock(dataset, tmp_path, monkeypatch, is_due, validated_steps):
+    """This rank's own clock says the opposite. If it went by that, the ranks would wait for each other for ever."""
+    monkeypatch.setattr("synth_training.trainer._VALIDATION_MINUTES", (10, 10) if is_due else (1e-7, 1e-7))
+    monkeypatch.setattr(
+        "lightning.pytorch.strategies.SingleDeviceStrategy.broadcast",
+        lambda _, value: is_due if isinstance(value, bool) else value,
+    )
+    monkeypatch.setattr("synth_training.loop.has_converged", lambda *_: 0)  # No bool, so it is left as it is.
+    monkeypatch.setattr("synth_training.data.Clips.__len__", lambda clips: len(clips.numbers[:2]))
+    settings = SILHOUETTE | {"train.steps": None, "train.epochs": 3, "train.max_minutes": 100, "train.precision": "32"}
+    run = synth.train("silhouette", dataset, tmp_path, settings | {"train.device": "cpu"})
+    curves = torch.load(run / "last.ckpt", weights_only=True)["curves"]
+    assert [row["step"] for row in curves] == validated_steps
+
+
 def test_validation_motions_are_held_out_of_training(dataset):
     task, tests = new_model("silhouette"), {*synth.open(dataset).manifest["motions"]["test"]}
     sources = GeneratedSources()

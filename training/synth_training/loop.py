@@ -80,8 +80,7 @@ class Loop(lightning.LightningModule):
         by_steps, max_minutes = self.global_step / self._plan.steps, self._plan.config.max_minutes
         return max(by_steps, self.trainer.strategy.broadcast(self.minutes) / max_minutes) if max_minutes else by_steps
 
-    def _loader(self, examples: Examples, on_gpu: bool, **options: Any) -> DataLoader:
-        workers = self._plan.loader_workers
+    def _loader(self, examples: Examples, on_gpu: bool, workers: int, **options: Any) -> DataLoader:
         if workers:  # A process that has used CUDA cannot fork children that use it too.
             options |= {"multiprocessing_context": "spawn" if on_gpu else _FORK, "persistent_workers": True}
         pinned = self.device.type == "cuda" and not on_gpu
@@ -94,13 +93,17 @@ class Loop(lightning.LightningModule):
         examples = TrainingExamples(self._make_example, plan.train, plan.mixed, plan.config)
         turns = Turns(self._first_step * plan.config.batch * ranks, self.global_rank, ranks)
         on_gpu = any(clips.on_gpu for clips in (plan.train, plan.mixed) if clips)
-        return self._loader(examples, on_gpu, sampler=turns)
+        return self._loader(examples, on_gpu, plan.loader_workers, sampler=turns)
 
     def val_dataloader(self) -> list[DataLoader]:
         """Every rank sees all of them, and so reaches the same result."""
         plan = self._plan
         sets = [clips.spread(plan.config.validation_clips) for clips in (plan.validation, plan.test) if clips]
-        return [self._loader(Examples(self._make_example, clips), clips.on_gpu) for clips in sets]
+        # A stream is rendered in this process: workers of its own would hold GPU memory all through training.
+        return [
+            self._loader(Examples(self._make_example, clips), clips.on_gpu, 0 if clips.on_gpu else plan.loader_workers)
+            for clips in sets
+        ]
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Batch:
         """Move a batch, with any clips in it, to the device."""

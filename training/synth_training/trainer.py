@@ -18,6 +18,7 @@ from lightning.pytorch.callbacks import Callback, ModelCheckpoint, TQDMProgressB
 from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from synth_core.devices import workers_that_fit
 from synth_core.errors import SynthError
 from synth_core.progress import is_watched
 from synth_training.checkpoints import RESUME_FILE, save_tensors
@@ -28,6 +29,7 @@ from synth_training.loop import Loop, Plan
 from synth_training.model import Model
 from synth_training.plateaus import has_converged
 from synth_training.ranks import launched_rank, run_on_ranks
+from synth_training.timed_validation import TimedValidation
 
 log = logging.getLogger("synth")
 
@@ -38,6 +40,7 @@ _MOST_STEPS_UNSAVED = 1000
 _VALIDATION_MINUTES = (0.25, 10)  # the least and the most between two, where time sets the length
 _CALIBRATION_CLIPS = 500
 _MOST_LOADER_WORKERS = 16
+_STREAM_MEMORY_SHARE = 0.25  # of a GPU, for the processes that render on it. The network has the rest.
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -69,6 +72,8 @@ def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, fol
     if workers is None:  # On a CPU the network needs every core. Loading is the smaller part of a step there.
         spare_cores = max(0, loky.cpu_count() // ranks - 1)
         workers = min(_MOST_LOADER_WORKERS, spare_cores) if torch_device(config.device).type == "cuda" else 0
+        if workers and any(clips.on_gpu for clips in (train, mixed) if clips):
+            workers = min(workers, workers_that_fit(str(torch_device(config.device)), _STREAM_MEMORY_SHARE))
     return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers, is_pretrained)
 
 
@@ -105,6 +110,9 @@ def _make_trainer(plan: Plan, shows_progress: bool) -> lightning.Trainer:
     callbacks: list[Callback] = [
         ModelCheckpoint(plan.folder, resume_name, enable_version_counter=False, save_on_train_epoch_end=False)
     ]
+    interval = _validation_interval(plan)
+    if isinstance(interval, timedelta):
+        callbacks.append(TimedValidation(interval))
     plugins: list[Any] = [_CheckpointFiles()]
     if ranks == 1 or launched_rank() is None:
         plugins.append(LightningEnvironment())  # Or it would take a batch job's variables for a launcher's.
@@ -114,7 +122,7 @@ def _make_trainer(plan: Plan, shows_progress: bool) -> lightning.Trainer:
         strategy="ddp" if ranks > 1 else "auto",
         precision=_precision(plan.config, device),
         max_steps=plan.steps,
-        val_check_interval=_validation_interval(plan),
+        val_check_interval=interval if isinstance(interval, int) else plan.steps,
         check_val_every_n_epoch=None,
         num_sanity_val_steps=-1 if plan.is_pretrained else 0,  # -1 is a whole validation.
         use_distributed_sampler=False,
