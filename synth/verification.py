@@ -39,7 +39,8 @@ def _events_agree(clip: Clip, path: Path) -> bool:
     return bool(in_image and in_order and is_indexed)
 
 
-def _person_disagreement(clip: Clip, person: int, body: BodyModel | None) -> str:
+def person_disagreement(clip: Clip, person: int, body: BodyModel | None) -> str:
+    """How one person's labels contradict one another, or an empty string."""
     names = "joints3d", "joints2d", "joints_visible", "betas", "pose", "transl"
     joints3d, joints2d, visible, betas, pose, transl = (clip.of_person(person, name) for name in names)
     views = views_of_clip(clip)
@@ -67,7 +68,7 @@ def _disagreement(clip: Clip, path: Path, config: Config, body: BodyModel | None
     if (len(clip.t_us), clip.height, clip.width) != (config.clip.frames, config.clip.height, config.clip.width):
         return "its size is not the dataset's"
     for person in range(clip.people):
-        if problem := _person_disagreement(clip, person, body):
+        if problem := person_disagreement(clip, person, body):
             return problem
     if clip.flow is not None and not np.isfinite(clip.flow[:, ::4]).all():
         return "flow is not finite"

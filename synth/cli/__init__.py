@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from synth.cli import datasets, event_files, events, models
+from synth.cli import datasets, doctor, event_files, events, models
 from synth.release import __version__
 from synth_core.errors import SynthError
 
@@ -34,6 +34,7 @@ for command in (
     *(datasets.generate, event_files.preview, event_files.info, datasets.verify, datasets.export),
     *(events.emulate, events.calibrate, event_files.convert),
     *(models.train, models.evaluate, models.predict, models.sweep),
+    doctor.doctor,
 ):
     app.command()(command)
 

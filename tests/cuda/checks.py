@@ -1,5 +1,7 @@
 """Run as a script, since the CUDA simulator has to be chosen before Numba is imported."""
 
+import contextlib
+import io
 import sys
 from dataclasses import replace
 from unittest import mock
@@ -9,16 +11,21 @@ import numpy as np
 import torch
 
 from synth import Box, Glow, Mesh, Pattern, Trajectory
+from synth.cli import app
 from synth.config import make_config
+from synth.doctor import report
+from synth.doctor.agreement import disagreements
+from synth.doctor.trials import Trial
 from synth.pipeline import make_clip
 from synth.sampling.props.prop import sphere
 from synth.sampling.scenes import SceneSampler
 from synth_core import cuda_backend
-from synth_core.backend import CPU, to_numpy
+from synth_core.backend import CPU
 from synth_core.draws import Draws
 from synth_core.events import events_to_host, join_events
 from synth_core.tiles import tile_grid
 from synth_emulators.config import SensorConfig, draw_sensor
+from synth_emulators.kernels import gpu as emulator_kernels
 from synth_emulators.native import NativeEmulator
 
 CONFIG = {
@@ -31,10 +38,6 @@ CONFIG = {
     "camera.fill": 1,
     "motion.include": "procedural_box_05",
 }
-TOLERANCES = {"gray": 1, "depth": 1e-3, "flow": 0.02, "person_box": 0.01, "joints2d": 0, "others_joints2d": 0}
-TOLERANCES |= dict.fromkeys(
-    ("silhouette", "parts", "instances", "flow_valid", "joints_visible", "landmarks_visible"), 0
-)
 CROWD = {"scene.people": 2, "scene.occluders": 0, "camera.distortion": 0, "camera.fill": 1.3}
 LENSES = {
     "radtan": {"camera.distortion_coeffs": [-0.38, 0.17, 0.002, -0.001, -0.02]},
@@ -57,7 +60,7 @@ def with_lively_place(scene):
     return replace(scene, props=[*scene.props, screen], meshes=[ball], floor_gloss=0.5)
 
 
-def clip_on(backend, config):
+def trial_of(config):
     config = make_config(config)
     sampler = SceneSampler(config)
     if numba.config.ENABLE_CUDASIM:  # It runs each triangle in Python, so the body gets fewer and larger ones.
@@ -72,7 +75,12 @@ def clip_on(backend, config):
         sampler.model = type(model)(
             "coarse", model.template[kept], model.shape_directions[kept], bends, regressor.T, model.weights[kept], faces
         )
-    return make_clip(sampler.config, with_lively_place(sampler.sample("train", 1)), backend)
+    return Trial("lively", sampler.config, with_lively_place(sampler.sample("train", 1)))
+
+
+def clip_on(backend, config):
+    trial = trial_of(config)
+    return make_clip(trial.config, trial.scene, backend)
 
 
 def emulated(backend, size, share_of_tiles=None):
@@ -91,14 +99,35 @@ def emulated(backend, size, share_of_tiles=None):
 
 def agree_on(gpu, config):
     ours, theirs = (clip_on(backend, config) for backend in (CPU, gpu))
-    assert ours.params == theirs.params and theirs.backend == "cuda"
-    for name, tolerance in TOLERANCES.items():
-        if ours[name] is not None:
-            errors = np.abs(np.nan_to_num(to_numpy(theirs[name]).astype(float)) - np.nan_to_num(ours[name]))
-            assert (errors > tolerance).mean() <= 0.002, name
-    if ours.events is not None:
-        assert abs(len(theirs.events["t"]) - len(ours.events)) <= 0.01 * len(ours.events)
+    assert theirs.backend == "cuda"
+    assert not (found := disagreements(ours, theirs.numpy())), found
     return ours
+
+
+def doctor_on(gpu, config, launch=cuda_backend.launch):
+    """The status and output of `synth doctor`, with one trial of this config."""
+    with (
+        mock.patch.object(report, "sample_trials", lambda: [trial_of(config)]),
+        mock.patch.object(report, "gpu_count", lambda: 1),
+        mock.patch.object(report, "get_backend", {"cpu": CPU, "cuda:0": gpu}.get),
+        mock.patch.object(report.machine, "optional_parts", dict),
+        mock.patch.object(cuda_backend, "launch", launch),
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+    ):
+        status = app(["doctor"], standalone_mode=False)
+    return status, printed.getvalue()
+
+
+def doctor_finds_broken_kernels(gpu):
+    def without_the_sensor(kernel, items, job, launch=cuda_backend.launch):
+        if kernel is not emulator_kernels.emulate_pixels:
+            launch(kernel, items, job)
+
+    config = CONFIG | TINY | {"clip.width": 16, "clip.height": 16}
+    status, said = doctor_on(gpu, config, without_the_sensor)
+    assert status == 1 and "events: 0 in place of" in said, said
+    status, said = doctor_on(gpu, config, mock.Mock(side_effect=RuntimeError("no kernel image")))
+    assert status == 1 and "no kernel image" in said, said
 
 
 def agree():
@@ -110,7 +139,10 @@ def agree():
     ours, theirs = (emulated(backend, (3, 37) if simulated else size, share_of_tiles=0.3) for backend in (CPU, gpu))
     assert len(set(ours.tolist()) ^ set(theirs.tolist())) <= 0.01 * len(ours)
     config = CONFIG | (TINY | IN_STEPS if simulated else {})
-    assert agree_on(gpu, config).silhouette.sum() > 10
+    assert clip_on(CPU, config).silhouette.sum() > 10
+    status, said = doctor_on(gpu, config)
+    assert status == 0 and "agrees with the CPU" in said, said
+    doctor_finds_broken_kernels(gpu)
 
 
 def agree_through_a_lens(model):
@@ -124,7 +156,6 @@ def agree_through_a_lens(model):
 
 def compile_to_ptx():
     """Runs a clip with launches that only compile, to meet each kernel with its real argument types."""
-    from synth_emulators.kernels import gpu as emulator_kernels
     from synth_renderers.kernels import gpu as renderer_kernels
 
     compiled = set()

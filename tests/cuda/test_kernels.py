@@ -19,7 +19,7 @@ def check(*arguments, simulated):
     assert result.returncode == 0, result.stderr[-4000:]
 
 
-def test_the_simulator_agrees_with_the_cpu():
+def test_the_simulator_agrees_with_the_cpu_and_the_doctor_finds_broken_kernels():
     check("agree", simulated=True)
 
 
@@ -37,3 +37,4 @@ def test_a_real_gpu_agrees_with_the_cpu():
     check("agree", simulated=False)
     check("lens", "radtan", simulated=False)
     check("lens", "equidistant", simulated=False)
+    assert subprocess.run([sys.executable, "-m", "synth", "doctor", "--device", "cuda"]).returncode == 0
