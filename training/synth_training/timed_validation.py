@@ -19,11 +19,11 @@ class TimedValidation(Callback):
         self._interval_s = interval.total_seconds()
         self._since_s = time.monotonic()
 
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Start the clock."""
         self._since_s = time.monotonic()
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         """Start the clock again."""
         self._since_s = time.monotonic()
 
