@@ -81,6 +81,19 @@ def test_only_the_translation_loss_trains_the_translation(clip, detached):
     assert moving == ({"translation"} if detached else {"translation", "joints3d", "joints2d", "coherence"})
 
 
+def test_the_small_encoder_still_sees_once_training_has_pushed_its_last_layer_negative(clip):
+    model = new_model("eventhpe", **TINY, flow="none")
+    [dense] = [layer for layer in model.network.backbone if isinstance(layer, torch.nn.Linear)]
+    torch.nn.init.constant_(dense.bias, -10)
+    assert model.network.backbone(batch_of(model, [clip])["events"][0].float()).std(0).min() > 0.1
+
+
+def test_one_step_of_one_clip_is_refused_as_a_batch(clip):
+    model = new_model("eventhpe", **TINY, steps=1)
+    with pytest.raises(synth.SynthError, match="Batch normalisation"):
+        model.recipe.losses(model, batch_of(model, [clip]))
+
+
 def test_the_pose_loss_is_the_authors_unsquared_angle(clip):
     model = new_model("eventhpe", **TINY, flow="none")
     batch = batch_of(model, [clip])

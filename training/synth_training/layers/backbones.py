@@ -25,15 +25,18 @@ def channels_last(images: Tensor) -> Tensor:
 
 def make_backbone(name: str, channels: int, side_px: int, pretrained: bool) -> tuple[nn.Module, int]:
     """A network from (N, channels, side, side) to (N, features), and that number."""
-    if name == "tiny":
+    if name in ("tiny", "tiny-bn"):
         stages = conv_unit(channels, 32, 4, 6), conv_unit(32, 64, 2), conv_unit(64, 96, 2), conv_unit(96, 128, 2)
-        return nn.Sequential(
-            *stages, nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(9 * 128, 256), nn.ReLU(True)
-        ), 256
+        dense = [nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(9 * 128, 256)]
+        if name == "tiny-bn":  # Without it, a loss that gains little from the images at first can kill every last ReLU.
+            dense.append(nn.BatchNorm1d(256))
+        return nn.Sequential(*stages, *dense, nn.ReLU(True)), 256
     import timm
 
     if not timm.is_model(name):
-        raise SynthError(f"model.backbone must be `tiny` or a name from timm.list_models(), and is {name!r}.")
+        raise SynthError(
+            f"model.backbone must be `tiny`, `tiny-bn` or a name from timm.list_models(), and is {name!r}."
+        )
     size: dict[str, Any] = (
         {"img_size": side_px} if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False) else {}
     )

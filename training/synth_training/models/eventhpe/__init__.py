@@ -14,7 +14,7 @@ RECIPE = Recipe(
     Config=ShapeConfig,
     sizes={
         "small": {
-            "model": SMALL_INPUT | {"backbone": "tiny", "hidden": 256, "vertex_step": 24},
+            "model": SMALL_INPUT | {"backbone": "tiny-bn", "hidden": 256, "vertex_step": 24},
             "train": _OPTIMISER | {"epochs": 8, "batch": 8, "validation_clips": 64},
         },
         "paper": {"train": _OPTIMISER | {"epochs": 8, "batch": 16}},

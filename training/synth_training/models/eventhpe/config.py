@@ -23,7 +23,7 @@ class ShapeConfig(WithFlowNet):
     flow: Literal["predicted", "oracle", "none"] = Field(
         "predicted", description="the flow that it is trained on: FlowNet's, the true one, or none"
     )
-    backbone: str = Field("resnet50", description="`tiny`, or any timm model")
+    backbone: str = Field("resnet50", description="`tiny`, `tiny-bn` with its features normalised, or any timm model")
     pretrained: bool = Field(False, description="download that backbone's ImageNet weights")
     hidden: int = Field(2048, ge=2, le=8192, description="of the GRU")
     steps: int = Field(16, ge=1, description="in a sequence; the authors' code has 8")

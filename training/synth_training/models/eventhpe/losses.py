@@ -3,6 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
+from synth_core.errors import SynthError
 from synth_core.projection import project
 from synth_training.layers.body import Pose, geodesic_rad
 from synth_training.layers.precision import full_precision
@@ -51,5 +52,7 @@ def _weighted_terms(model: EventHpe, batch: Batch, predicted: Pose, flow: Tensor
 
 def losses(model: EventHpe, batch: Batch) -> Batch:
     """Track the batch from its start poses, and weigh the errors."""
+    if model.training and model.config.backbone == "tiny-bn" and true_poses(batch).pelvis.shape[:2] == (1, 1):
+        raise SynthError("Batch normalisation needs more than one step of one clip. Raise train.batch or model.steps.")
     flow = model.training_flow(batch)
     return _weighted_terms(model, batch, model.track(batch["events"], flow, start_pose(batch), batch["K"]), flow)

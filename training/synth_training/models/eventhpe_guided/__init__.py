@@ -23,6 +23,9 @@ _METHOD = {
 RECIPE = replace(
     eventhpe.RECIPE,
     name="eventhpe-guided",
-    sizes={size: merged(keys, _METHOD) for size, keys in eventhpe.RECIPE.sizes.items()},
+    sizes={
+        "small": merged(eventhpe.RECIPE.sizes["small"], _METHOD, {"model": {"backbone": "tiny"}}),
+        "paper": merged(eventhpe.RECIPE.sizes["paper"], _METHOD),
+    },
     former_keys={},
 )
