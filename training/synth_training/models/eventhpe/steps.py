@@ -39,7 +39,8 @@ def step_flow(flow: Tensor, step_intervals: int) -> Tensor:
 
 def interval_poses(at_bounds: Pose, bounds: list[int]) -> Pose:
     """The pose at the end of each interval, interpolated between those at the steps' bounds."""
-    rotations, pelvis = [], []
+    rotations: list[Tensor] = []
+    pelvis: list[Tensor] = []
     for step, (first, last) in enumerate(zip(bounds, bounds[1:])):
         shares = torch.arange(1, last - first + 1).to(at_bounds.pelvis) / (last - first)
         before, after = at_bounds.rotations[:, step], at_bounds.rotations[:, step + 1]
