@@ -80,12 +80,25 @@ def test_fine_tuning_on_format_1_is_gentle_and_keeps_the_statistics(bundled):
     assert {name.partition(".")[0] for name in changed} == {"finder", "lift"}
     assert not any("running" in name for name in changed)
     # Adam's first step moves a weight by the learning rate.
-    finder_step, lift_step = (
-        (tuned.state_dict()[name] - before[name]).abs().max() for name in ("finder.to_depths.bias", "lift.head.weight")
+    first_step, deep_step, lift_step = (
+        (tuned.state_dict()[name] - before[name]).abs().max()
+        for name in ("finder.to_fine.0.1.bias", "finder.to_depths.bias", "lift.head.weight")
     )
-    assert finder_step < 1e-4 and lift_step / finder_step == pytest.approx(0.1, rel=0.1)
+    assert first_step < 1e-4 and [deep_step / first_step, lift_step / first_step] == pytest.approx([0.05] * 2, rel=0.1)
     # That dataset has the older body, whose betas start again from the mean.
     assert tuned.trained_body["name"] == "synth-open-body-1" and tuned.lift.head.bias[-10:].abs().max() < 1e-3
+
+
+def test_a_checkpoint_from_before_polarity_opens_and_sees_the_surface_alone(tmp_path):
+    save_bundled(tmp_path / "old.pt", new_model("event-pose", reads_polarity=False), [])
+    saved = torch.load(tmp_path / "old.pt", weights_only=True)
+    del saved["config"]["model"]["reads_polarity"]
+    saved["state_dict"]["finder.to_heatmaps.1.weight"].normal_(generator=torch.Generator().manual_seed(0))
+    torch.save(saved, tmp_path / "old.pt")
+    finder = synth.load(tmp_path / "old.pt").finder
+    windows = torch.randint(256, (2, 96, 96, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    points = finder(windows).points
+    assert torch.equal(points, finder(windows[..., 0].contiguous()).points) and not torch.equal(*points)
 
 
 def test_another_body_gets_its_mean_shape(bundled, data, smpl_file, caplog):

@@ -89,8 +89,8 @@ def test_a_surface_s_labels_are_of_the_moment_that_it_shows(clip, varies):
     swept, labelled = replace(clip, events=events, joints2d=joints2d, landmarks2d=None), set()
     for seed in range(6):
         for frame in surface_frames(swept, 9, np.random.default_rng(seed), varies):
-            assert frame.image.shape == (size, size)
-            assert abs(frame.image[12:52].mean(0).argmax() - frame.points2d[0, 0]) <= 3
+            assert frame.image.shape == (size, size, 3)
+            assert abs(frame.image[12:52, :, 0].mean(0).argmax() - frame.points2d[0, 0]) <= 3
             labelled.add(frame.points2d[0, 0])
     assert labelled == set(places_px[0 if varies else 1 :])  # Only a reversed order ends at the first.
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from synth_core.joints import MIRRORED
+from synth_training.keypoints.brightness import UNCHANGED_LEVEL, with_no_changes
 from synth_training.keypoints.frames import ABSENT, PRESENT, Frame, presence_by_joints
 from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 from synth_training.keypoints.views import view_towards
@@ -20,19 +21,31 @@ _SMALLEST_SHARE = 0.15  # of the whole image's window
 _WIDEST = 3.0  # times the window that suits the person
 _ROLL_SIGMA_RAD = 0.09
 _FADED_SHARE, _ROUGH_FEET_SHARE = 0.25, 0.5
+# Some users have surfaces alone, and some files have the polarities swapped.
+_SURFACE_ALONE_SHARE, _SWAPPED_POLARITY_SHARE = 0.3, 0.1
+_NO_SURFACE_SHARE = 0.04  # as at a recording's start
 _ROWS, _COLUMNS = np.mgrid[-1 : 1 : INPUT_PX * 1j, -1 : 1 : INPUT_PX * 1j].astype(np.float32)  # type: ignore[misc]
+
+
+def _distorted_changes(changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    gain = np.exp(rng.normal(-0.1, 0.25)) * (-1 if rng.random() < _SWAPPED_POLARITY_SHARE else 1)
+    return (UNCHANGED_LEVEL + (changes - np.float32(UNCHANGED_LEVEL)) * np.float32(gain)).round()
 
 
 def distort_surface(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Vary the edges' strength and sharpness, and fade a part, as when a limb has been still for long."""
-    levels = image * np.float32(np.exp(rng.normal(0, 0.2)))
+    levels = image[..., 0] * np.float32(np.exp(rng.normal(0, 0.2)))
     if rng.random() < 0.3:
         levels = cv2.GaussianBlur(levels, (3, 3), rng.uniform(0.35, 0.7))
     if rng.random() < _FADED_SHARE:
         x, y = rng.uniform([-0.3, -0.3], [0.3, 0.9]).tolist()
         width, height = rng.uniform([0.15, 0.15], [0.6, 0.45]).tolist()
         levels *= (((_COLUMNS - x) / width) ** 2 + ((_ROWS - y) / height) ** 2 - 0.5).clip(rng.uniform(0, 0.4), 1)
-    return levels.clip(0, 255).astype(np.uint8)
+    if rng.random() < _SURFACE_ALONE_SHARE:
+        return with_no_changes(levels.clip(0, 255).astype(np.uint8))
+    if rng.random() < _NO_SURFACE_SHARE:
+        levels[:] = 0
+    return np.dstack([levels, _distorted_changes(image[..., 1:], rng)]).clip(0, 255).astype(np.uint8)
 
 
 def _with_rough_feet(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -61,9 +74,9 @@ def distort_mask(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _random_window(frame: Frame, rng: np.random.Generator) -> Window:
-    whole, kind = whole_image(*frame.image.shape), rng.random()
+    whole, kind = whole_image(*frame.image.shape[:2]), rng.random()
     if frame.presence == ABSENT or kind < _ANYWHERE_SHARE:
-        centre_px = rng.uniform(0, frame.image.shape[::-1])
+        centre_px = rng.uniform(0, frame.image.shape[1::-1])
         half_side_px = whole.half_side_px * _SMALLEST_SHARE ** rng.uniform(-0.05, 1)
     else:
         joints = frame.points2d[:JOINTS]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from synth_training.keypoints.brightness import UNCHANGED_LEVEL
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.windows import INPUT_PX
 
@@ -13,6 +14,8 @@ CELLS = INPUT_PX // 4  # along each side of a heatmap
 TARGET_SIGMA = 1.4 / CELLS  # of a true heatmap, in window coordinates
 _FINE, _MIDDLE, _COARSE = 32, 64, 112  # channels at a quarter, an eighth and a sixteenth of the input's side
 _COARSE_BLOCKS = 5
+_FINEST = 16  # channels at half the input's side, for the changes of brightness
+_FAINT_LEVELS = 4.0  # Changes of brightness are scaled to one size, unless they are as faint as this.
 _LEAST_SPREAD = 0.01
 _MEDIAN_STEPS, _MEDIAN_SOFTNESS = 5, 0.05
 
@@ -64,11 +67,24 @@ def at_medians(sighting: Sighting) -> Sighting:
     return sighting._replace(points=points, spreads=spreads)
 
 
-class Finder(nn.Module):
-    """A small U-Net. Most of its weights work on the coarsest grid, where they are cheap and see the whole person."""
+class _ChangeFeatures(nn.Module):
+    """From changes of brightness (B, 2, INPUT_PX, INPUT_PX) uint8 to features on the fine grid."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.layers = nn.Sequential(_convolution(2, _FINEST, stride=2, size=4), _convolution(_FINEST, _FINE, 2, 4))
+
+    def forward(self, changes: Tensor) -> Tensor:
+        levels = changes.float() - UNCHANGED_LEVEL
+        return self.layers(levels * (levels.square().mean((2, 3), keepdim=True) + _FAINT_LEVELS**2).rsqrt())
+
+
+class Finder(nn.Module):
+    """A small U-Net. Most of its weights work on the coarsest grid, where they are cheap and see the whole person."""
+
+    def __init__(self, reads_polarity: bool = False) -> None:
+        super().__init__()
+        self.from_changes = _ChangeFeatures() if reads_polarity else None
         self.to_fine = nn.Sequential(_convolution(1, _FINE, stride=4, size=8), _Residual(_FINE))
         self.to_middle = nn.Sequential(_convolution(_FINE, _MIDDLE, stride=2), _Residual(_MIDDLE), _Residual(_MIDDLE))
         self.to_coarse = _convolution(_MIDDLE, _COARSE, stride=2)
@@ -88,8 +104,13 @@ class Finder(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # It is faster on a CPU.
 
     def forward(self, windows: Tensor) -> Sighting:
-        """Take (B, INPUT_PX, INPUT_PX) uint8 images."""
-        fine = self.to_fine(windows[..., None].permute(0, 3, 1, 2) / 255)
+        """Take (B, INPUT_PX, INPUT_PX) uint8 images, with a last axis of 3 if they have changes of brightness."""
+        channels = windows.view(*windows.shape[:3], -1).permute(0, 3, 1, 2)
+        first_layer, second_layer = self.to_fine
+        fine = first_layer(channels[:, :1].contiguous(memory_format=torch.channels_last) / 255)
+        if self.from_changes is not None:
+            fine = fine + self.from_changes(channels[:, 1:].contiguous(memory_format=torch.channels_last))
+        fine = second_layer(fine)
         middle = self.to_middle(fine)
         coarse = self.on_coarse(self.to_coarse(middle) + self.coarse_places)
         fine = fine + self.from_middle(middle + self.from_coarse(coarse))

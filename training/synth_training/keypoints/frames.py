@@ -9,6 +9,7 @@ from synth_core.clip import Clip
 from synth_emulators.eros import ErosSurface
 from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.skinning import chain_rotations
+from synth_training.keypoints.brightness import brightness_changes
 from synth_training.keypoints.points import JOINTS, POINTS
 from synth_training.keypoints.surfaces import EventCleaner
 
@@ -21,13 +22,14 @@ _SHARES_IN_VIEW = 0.15, 0.45  # of the joints
 _EVENTS_PER_BOX_PIXEL = 0.004, 0.03  # so far, in the person's box
 _SPECKS_PER_PIXEL = 0.001, 0.15  # that a surface has gathered before a clip begins
 _BUSY_EVENTS_PER_PIXEL = 2.5  # A clip with more soon overwrites its past, so it is played less often.
+_MOST_POLARITY_LOST = 0.35  # Real sensors give fewer events of one polarity than of the other.
 _NEWEST_FIRST_SHARES = 0.6, 0.2  # of quiet and of busy clips
 
 
 class Frame(NamedTuple):
     """An image, with the main person's labels in the camera's frame. What is unknown is NaN."""
 
-    image: np.ndarray  # (H, W) uint8
+    image: np.ndarray  # (H, W) uint8, or (H, W, 3) for a surface with its changes of brightness
     presence: float  # PRESENT, ABSENT or UNSURE: whether the image shows them
     points2d: np.ndarray  # (POINTS, 2), in this image's pixels
     points3d: np.ndarray  # (POINTS, 3)
@@ -60,7 +62,7 @@ def _part_rotations(clip: Clip, frame: int) -> np.ndarray:
 def _labelled(clip: Clip, frame: int, image: np.ndarray, factor: int = 1) -> Frame:
     """`factor` is that of `Surfaces`."""
     points2d = (_points(clip.joints2d, clip.landmarks2d, frame) - factor // 2) / factor
-    in_view = ((points2d[:JOINTS] >= 0) & (points2d[:JOINTS] < image.shape[::-1])).all(1)
+    in_view = ((points2d[:JOINTS] >= 0) & (points2d[:JOINTS] < image.shape[1::-1])).all(1)
     return Frame(
         image=image,
         presence=presence_by_joints(in_view[~np.isnan(clip.joints3d[frame, :, 0])]),
@@ -93,8 +95,14 @@ def _specks(size: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray
     return rng.integers(size[1], size=count), rng.integers(size[0], size=count)
 
 
+def _unbalanced(events: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    is_of_rarer_polarity = events["p"] == (rng.random() < 0.5)
+    lost_share = _MOST_POLARITY_LOST * rng.random() ** 3
+    return events.compress(~is_of_rarer_polarity | (rng.random(len(events), np.float32) >= lost_share))
+
+
 def surface_frames(clip: Clip, count: int, rng: np.random.Generator, varies: bool) -> list[Frame]:
-    """So many of a clip's surfaces.
+    """So many of a clip's surfaces, each with its changes of brightness.
 
     A real surface holds a long past: old noise, and ghosts of where the limbs have been. If it `varies`, the clip gets
     such a past by being played forwards and backwards in turn, which a surface cannot tell, as it ignores polarity.
@@ -107,6 +115,7 @@ def surface_frames(clip: Clip, count: int, rng: np.random.Generator, varies: boo
     cuts, intervals = np.searchsorted(events["t"], t_us), len(t_us) - 1
     is_busy = len(events) > _BUSY_EVENTS_PER_PIXEL * size[0] * size[1]
     turns = (2 if is_busy else 3) if varies else 1
+    signed_events = _unbalanced(events, rng) if varies else events
     if varies:
         surface.draw(*_specks(size, rng))
     wanted = np.bincount(np.resize(rng.permutation(turns * intervals), count))
@@ -123,6 +132,8 @@ def surface_frames(clip: Clip, count: int, rng: np.random.Generator, varies: boo
         surface.draw(x, y)
         event_counts += np.bincount(y * size[1] + x, minlength=event_counts.size).reshape(size)
         if copies:
-            frame = _labelled(clip, interval + (not ends_at_start), surface.image(), cleaner.factor)
+            shown = interval + (not ends_at_start)
+            image = np.dstack([surface.image(), brightness_changes(signed_events, int(t_us[shown]), size)])
+            frame = _labelled(clip, shown, image, cleaner.factor)
             frames += [_with_evidence(frame, event_counts)] * copies
     return frames

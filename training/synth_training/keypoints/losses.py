@@ -13,7 +13,7 @@ from synth_training.layers.body import BodyLayer
 from synth_training.layers.precision import full_precision
 from synth_training.recipe import Batch
 
-_DISTANCE_WEIGHT, _DEPTH_WEIGHT, _PRESENCE_WEIGHT, _SWAP_WEIGHT = 6.0, 6.0, 0.5, 0.5
+_DISTANCE_WEIGHT, _DEPTH_WEIGHT, _PRESENCE_WEIGHT, _SWAP_WEIGHT = 6.0, 10.0, 0.5, 1.0
 _JOINT_WEIGHT, _ROTATION_WEIGHT, _SHAPE_WEIGHT = 10.0, 1.0, 0.05
 _LAST_CELL = 1 - 1 / CELLS
 

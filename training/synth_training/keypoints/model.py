@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from synth_core.clip import Clip
+from synth_core.errors import SynthError
 from synth_core.projection import Lens
 from synth_core.settings import Settings
 from synth_motions.body import SHAPE_COMPONENTS, BodyModel
@@ -33,6 +34,10 @@ class KeypointConfig(Settings):
 
     windows: int = Field(8, ge=1, le=1024, description="taken from each clip of a batch")
     lift_rate_share: float = Field(1.0, ge=0, le=1, description="of the learning rate, for the lift from 2D to SMPL")
+    deep_rate_share: float = Field(1.0, ge=0, le=1, description="the same, for the finder past its first layers")
+    reads_polarity: bool = Field(
+        False, description="see changes of brightness beside the surface, as `event-pose` does"
+    )
     keep_statistics: bool = Field(False, description="leave the batch norms' means and variances as they are")
 
 
@@ -44,8 +49,10 @@ class KeypointModel(Model):
 
     def __init__(self, config: KeypointConfig, main_input: Literal["events", "silhouette"]) -> None:
         super().__init__(config)
+        if config.reads_polarity and main_input != "events":
+            raise SynthError("Masks have no polarity. Leave out model.reads_polarity.")
         self.main_input = main_input
-        self.finder, self.lift = Finder(), Lift()
+        self.finder, self.lift = Finder(config.reads_polarity), Lift()
         self._knows_shapes = True  # of the body model in use
 
     @property
@@ -66,8 +73,10 @@ class KeypointModel(Model):
         self.body, self._knows_shapes = BodyLayer(body).to(self.device), knows_shapes
 
     def rate_share(self, parameter_name: str) -> float:
-        """The lift depends little on the sensor, and would soon overfit the poses of a few clips."""
-        return self.config.lift_rate_share if parameter_name.startswith("lift.") else 1.0
+        """Only the first layers depend much on the sensor. The rest would soon overfit the poses of a few clips."""
+        if parameter_name.startswith(("finder.to_fine.", "finder.from_changes.")):
+            return 1.0
+        return self.config.lift_rate_share if parameter_name.startswith("lift.") else self.config.deep_rate_share
 
     @torch.no_grad()
     def forget_shapes(self) -> None:
@@ -88,7 +97,7 @@ class KeypointModel(Model):
         return rotations, torch.zeros_like(betas)
 
     def tracker(self) -> Tracker:
-        """A fresh tracker, to which a recording's images are added: surfaces, or masks of 0 and 255."""
+        """A fresh tracker, which takes a recording's images: from `Surfaces`, plain surfaces, or masks of 0 and 255."""
         return Tracker(self.finder, of_events=self.main_input == "events")
 
     def track(
@@ -113,7 +122,7 @@ class KeypointModel(Model):
         surfaces = Surfaces((clip.height, clip.width))
         cuts: Any = np.searchsorted(clip.events["t"], clip.t_us)
         blocks = (clip.events[first:end] for first, end in zip([0, *cuts], cuts))
-        return (surfaces(events, t_us)[0] for events, t_us in zip(blocks, clip.t_us[:, None])), surfaces.factor
+        return (image for _, image in surfaces.images(zip(blocks, clip.t_us[:, None]))), surfaces.factor
 
     def track_clip(self, clip: Clip, guesses: bool = False) -> PoseTrack:
         """The person at each of a clip's label times."""

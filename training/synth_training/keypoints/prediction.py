@@ -11,6 +11,7 @@ from synth_core.events import join_events
 from synth_core.formats.events.reading import holds_events
 from synth_core.overlap import made_ahead
 from synth_training.events.inputs import Crop
+from synth_training.keypoints.brightness import BLANK, surface_of
 from synth_training.keypoints.model import KeypointModel
 from synth_training.keypoints.surfaces import Surfaces
 from synth_training.pose_track import PoseTrack
@@ -30,11 +31,11 @@ _FRAMES_IN_A_BLOCK = 8
 
 
 def follow(
-    model: KeypointModel, blocks: Iterable[list[Frame]], lenses: Lenses, results: Results, factor: int = 1
+    model: KeypointModel, frames: Iterable[Frame], lenses: Lenses, results: Results, factor: int = 1
 ) -> tuple[PoseTrack, list[int]]:
-    """The person in blocks of frames, and each row's frame number. `factor` is that of the frames' `Surfaces`."""
+    """The person in some frames, and each row's frame number. `factor` is that of the frames' `Surfaces`."""
     tracker, t_us, numbers = model.tracker(), [], []
-    with made_ahead(blocks) as ready_blocks:
+    with made_ahead(in_batches(frames, _FRAMES_IN_A_BLOCK)) as ready_blocks:
         for block in ready_blocks:
             tracker.add(np.stack([frame.image for frame in block]))
             for frame in block:
@@ -48,37 +49,27 @@ def follow(
     return model.track(tracker, np.array(t_us), [lenses.at(time_us) for time_us in t_us], factor), numbers
 
 
-def follow_frames(
-    model: KeypointModel, frames: Iterable[Frame], lenses: Lenses, results: Results
-) -> tuple[PoseTrack, list[int]]:
-    """`follow`, for frames that come one at a time."""
-    return follow(model, in_batches(frames, _FRAMES_IN_A_BLOCK), lenses, results)
-
-
 def _blanked_around(image: np.ndarray, crop: Crop, factor: int = 1) -> np.ndarray:
-    """The image, black outside a crop of the sensor."""
+    """The image, blank outside a crop of the sensor."""
     left, top, width, height = crop
     rows = slice(top // factor, math.ceil((top + height) / factor))
     columns = slice(left // factor, math.ceil((left + width) / factor))
-    blanked = np.zeros_like(image)
+    blanked = np.full_like(image, BLANK if image.ndim == 3 else 0)
     blanked[rows, columns] = image[rows, columns]
     return blanked
 
 
-def _surface_blocks(request: Request, recording: EventInput, surfaces: Surfaces, crop: Crop) -> Iterator[list[Frame]]:
+def _frames(request: Request, recording: EventInput, surfaces: Surfaces, crop: Crop) -> Iterator[Frame]:
     fps = request.fps or _POSES_PER_S
     has_label_times = recording.label_times_us is not None and request.fps is None
     steps = recording.at_label_times() if has_label_times else recording.at_rate(fps, _WARM_UP_S)
-    for block in in_batches(enumerate(steps), min(math.ceil(_BLOCK_S * fps), _MOST_ROWS_IN_A_BLOCK)):
-        events = join_events([step.events for _, step in block])
-        images = surfaces(events, np.array([step.end_us for _, step in block]))
-        frames = [
-            Frame(number, step.end_us, _blanked_around(image, crop, surfaces.factor), image)
-            for (number, step), image in zip(block, images)
-            if step.end_us - recording.start_us >= request.from_us
-        ]
-        if frames:
-            yield frames
+    blocks = (
+        (join_events([step.events for step in own]), np.array([step.end_us for step in own]))
+        for own in in_batches(steps, min(math.ceil(_BLOCK_S * fps), _MOST_ROWS_IN_A_BLOCK))
+    )
+    for number, (time_us, image) in enumerate(surfaces.images(blocks)):
+        if time_us - recording.start_us >= request.from_us:
+            yield Frame(number, time_us, _blanked_around(image, crop, surfaces.factor), surface_of(image).copy())
 
 
 def _from_recording(model: KeypointModel, request: Request, results: Results) -> Path:
@@ -86,7 +77,7 @@ def _from_recording(model: KeypointModel, request: Request, results: Results) ->
     crop = request.crop_within(recording.width, recording.height)
     lenses = request.lenses(recording.width, recording.height, USUAL_FOV_DEG)
     surfaces = Surfaces((recording.height, recording.width))
-    track, _ = follow(model, _surface_blocks(request, recording, surfaces, crop), lenses, results, surfaces.factor)
+    track, _ = follow(model, _frames(request, recording, surfaces, crop), lenses, results, surfaces.factor)
     return results.write(track, lenses)
 
 
@@ -96,7 +87,7 @@ def _from_surface_images(model: KeypointModel, request: Request, results: Result
     crop = request.crop_within(images.width, images.height)
     lenses = request.lenses(images.width, images.height, USUAL_FOV_DEG)
     frames = (frame._replace(image=_blanked_around(frame.image, crop)) for frame in images.frames)
-    track, _ = follow_frames(model, frames, lenses, results)
+    track, _ = follow(model, frames, lenses, results)
     return results.write(track, lenses)
 
 

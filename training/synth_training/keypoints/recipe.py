@@ -62,16 +62,23 @@ def losses(model: KeypointModel, batch: Batch) -> Batch:
 def keypoint_recipe(name: str, main_input: MainInput, preset: str) -> Recipe:
     """The recipe of a `KeypointModel` that reads this input. Both sizes have the same networks."""
     fields = Fields({main_input, *_NEEDED_FIELDS}, optional=LABEL_FIELDS | LANDMARK_FIELDS, takes_empty_clips=True)
+    model = {"reads_polarity": main_input == "events"}
     return Recipe(
         name=name,
         Config=KeypointConfig,
         sizes={
-            "small": {"train": {"batch": 8, "learning_rate": 3e-3, "weight_decay": 0.05, "validation_clips": 48}},
-            "paper": {"train": {"epochs": 100, "batch": 32, "learning_rate": 3e-3, "weight_decay": 0.05}},
+            "small": {
+                "train": {"batch": 8, "learning_rate": 3e-3, "weight_decay": 0.05, "validation_clips": 48},
+                "model": model,
+            },
+            "paper": {
+                "train": {"epochs": 100, "batch": 32, "learning_rate": 3e-3, "weight_decay": 0.05},
+                "model": model,
+            },
         },
         fine_tuning={
             "train": {"learning_rate": 1e-4, "weight_decay": 0.0},
-            "model": {"lift_rate_share": 0.1, "keep_statistics": True},
+            "model": {"lift_rate_share": 0.05, "deep_rate_share": 0.05, "keep_statistics": True},
         },
         build=lambda config, may_download: KeypointModel(config, main_input),
         fields=lambda config: fields,
@@ -82,4 +89,5 @@ def keypoint_recipe(name: str, main_input: MainInput, preset: str) -> Recipe:
         key_metrics=("pel_mpjpe_mm",),
         baseline="a fixed standing pose that faces the camera",
         preset=preset,
+        former_keys={"reads_polarity": False, "deep_rate_share": 1.0},
     )

@@ -15,6 +15,7 @@ from synth_core.metrics.keypoints import in_view, keypoint_errors
 from synth_core.metrics.pose import joint_errors
 from synth_motions.body import SHAPE_COMPONENTS
 from synth_training.events.pictures import panel
+from synth_training.keypoints.brightness import surface_of
 from synth_training.keypoints.frames import ABSENT, PRESENT, presence_by_joints
 from synth_training.keypoints.model import KeypointModel
 from synth_training.keypoints.points import JOINTS
@@ -93,6 +94,6 @@ def pictures(model: KeypointModel, batch: Batch) -> Iterator[np.ndarray]:
     for clip in clips_of(batch):
         track, (images, factor) = model.track_clip(clip, guesses=True), model.images_of(clip)
         for image, found, predicted, true in zip(images, track.found, track.points2d, clip.joints2d):
-            picture = gray_to_rgb(image // 2 + image // 8)  # dimmed, so that the bones stand out
+            picture = gray_to_rgb(surface_of(image) // 8 * 5)  # dimmed, so that the bones stand out
             shown = {"predicted" if found else "nobody found; best guess": predicted[:JOINTS], "true": true}
             yield np.hstack([panel(text, picture, (joints - factor // 2) / factor) for text, joints in shown.items()])

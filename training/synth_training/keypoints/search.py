@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from synth_core.backend import to_numpy
+from synth_training.keypoints.brightness import BLANK
 from synth_training.keypoints.finder import Finder, at_medians
 from synth_training.keypoints.points import JOINTS, OTHER_SIDE
 from synth_training.keypoints.windows import Window, whole_image, window_around
@@ -20,6 +21,8 @@ _SEARCH_LOGIT = 5.5
 _WORTH_A_LOOK_LOGIT = -5.5  # A search's wide window gives weak odds, even where someone is.
 # A still person's surface can be all but blank, so the finder has learned to guess at one. That is no sighting.
 _DIMMEST_LEVEL, _FEWEST_LIT_PIXELS, _BLANK_LOGIT = 30, 40, -12.0
+# Changes of brightness show a face or hair, so they count for more than an outline against what people usually do.
+_SWAP_GAIN_WITH_CHANGES = 3.0
 _TILE_HALF_SIDE = 0.3  # of the image's shorter side
 
 
@@ -48,6 +51,13 @@ class Look(NamedTuple):
         return window_around(self.points[:JOINTS])
 
 
+def _lit_channels(image: np.ndarray) -> np.ndarray:
+    """Whether each of an image's channels shows anything."""
+    channels = np.atleast_3d(image)
+    from_blank = np.abs(channels - np.array(BLANK[: channels.shape[2]], np.int16))
+    return (from_blank > _DIMMEST_LEVEL).sum((0, 1)) >= _FEWEST_LIT_PIXELS
+
+
 @torch.no_grad()
 def _looks(finder: Finder, images: Sequence[np.ndarray], windows: Sequence[Window]) -> list[Look]:
     if not windows:
@@ -55,11 +65,13 @@ def _looks(finder: Finder, images: Sequence[np.ndarray], windows: Sequence[Windo
     cut = torch.as_tensor(np.stack([window.cut(image) for image, window in zip(images, windows)]))
     outputs = map(to_numpy, at_medians(finder(cut.to(finder.coarse_places.device)))[1:])
     looks = []
-    are_lit = (cut > _DIMMEST_LEVEL).sum((1, 2)) >= _FEWEST_LIT_PIXELS
-    for window, is_lit, (points, spreads, depths_m, presence, swap) in zip(windows, are_lit, zip(*outputs)):
+    lit_channels = map(_lit_channels, cut.numpy())
+    for window, is_lit, (points, spreads, depths_m, presence, swap) in zip(windows, lit_channels, zip(*outputs)):
         sides = OTHER_SIDE if window.is_mirrored else np.arange(len(points))
         spreads_px = spreads[sides] * window.half_side_px
-        presence = presence - _SEARCH_LOGIT if is_lit else _BLANK_LOGIT
+        presence = presence - _SEARCH_LOGIT if is_lit.any() else _BLANK_LOGIT
+        if finder.from_changes is not None and is_lit[1:].any():
+            swap = _SWAP_GAIN_WITH_CHANGES * swap
         looks.append(Look(window.to_image(points[sides]), spreads_px, depths_m[sides[:JOINTS]], presence, swap))
     return looks
 
@@ -103,8 +115,9 @@ def _followed(finder: Finder, images: Sequence[np.ndarray], start: Window) -> tu
 
 def _best_tile(finder: Finder, image: np.ndarray) -> Window | None:
     """Where to look for someone who is too small for the whole image's window, or one of several."""
-    half_side_px = _TILE_HALF_SIDE * min(image.shape)
-    ys, xs = (np.linspace(half_side_px, side - half_side_px, round(side / half_side_px / 1.3)) for side in image.shape)
+    size = image.shape[:2]
+    half_side_px = _TILE_HALF_SIDE * min(size)
+    ys, xs = (np.linspace(half_side_px, side - half_side_px, round(side / half_side_px / 1.3)) for side in size)
     tiles = [Window(x, y, half_side_px) for y, x in itertools.product(ys, xs)]
     best = max(_looks(finder, [image] * len(tiles), tiles), key=lambda look: look.presence_logit)
     return best.window if best.presence_logit > _WORTH_A_LOOK_LOGIT else None
@@ -112,7 +125,7 @@ def _best_tile(finder: Finder, image: np.ndarray) -> Window | None:
 
 def find_person(finder: Finder, images: Sequence[np.ndarray], last_window: Window | None) -> list[Look]:
     """The best look at each of a few images in a row: near `last_window`, or else anywhere."""
-    whole = whole_image(*images[0].shape)
+    whole = whole_image(*images[0].shape[:2])
     looks, windows = _followed(finder, images, last_window or whole)
     for place in ("whole", "tiles") if last_window else ("tiles",):
         lost = [number for number, look in enumerate(looks) if look.presence_logit < 0]

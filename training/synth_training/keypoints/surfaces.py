@@ -1,13 +1,17 @@
-"""From events to the EROS surfaces that `event-pose` looks at, for a sensor of any size."""
+"""From events to the images that `event-pose` looks at, for a sensor of any size."""
 
+import bisect
 import math
+from collections import deque
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from synth_core.events import Events, events_to_host
+from synth_core.events import EVENT_DTYPE, Events, events_to_host, join_events
 from synth_emulators.blocks import Size
 from synth_emulators.eros import ErosSurface
 from synth_emulators.filters import BackgroundActivityFilter, HotPixelFilter
+from synth_training.keypoints.brightness import REACH_US, brightness_changes
 
 _LONGEST_SIDE_PX = 440  # A larger sensor is binned, as the surface's patch has a fixed size.
 
@@ -39,13 +43,31 @@ class EventCleaner:
 
 
 class Surfaces:
-    """A recording's surfaces, a block at a time. Pixel p of one is pixel `factor * p + factor // 2` of the sensor."""
+    """A recording's images. Pixel p of one is pixel `factor * p + factor // 2` of the sensor."""
 
     def __init__(self, size: Size) -> None:
         self._cleaner = EventCleaner(size)
         self._surface = ErosSurface(self._cleaner.size)
         self.factor = self._cleaner.factor
 
-    def __call__(self, events: Events, t_us: np.ndarray) -> np.ndarray:
-        """Take the next block, and give the surfaces (N, H, W) uint8 at the next times, as `ErosSurface` does."""
-        return self._surface(self._cleaner(events), t_us)
+    def images(self, blocks: Iterable[tuple[Events, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each time, with its image (H, W, 3) uint8: the surface, and then the changes of brightness.
+
+        A block is some times, and the events up to the last of them. An image waits for the later events that it needs.
+        """
+        waiting: deque[tuple[int, np.ndarray]] = deque()
+        recent = np.empty(0, EVENT_DTYPE)
+
+        def next_image() -> tuple[int, np.ndarray]:
+            time_us, surface = waiting.popleft()
+            return time_us, np.dstack([surface, brightness_changes(recent, time_us, self._cleaner.size)])
+
+        for events, t_us in blocks:
+            clean = self._cleaner(events)
+            waiting.extend(zip(t_us.tolist(), self._surface(clean, t_us)))
+            first_needed = bisect.bisect_left(recent["t"], waiting[0][0] - REACH_US)
+            recent = join_events([recent[first_needed:], clean])
+            while waiting[0][0] + REACH_US <= t_us[-1]:
+                yield next_image()
+        while waiting:
+            yield next_image()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from synth_training.keypoints.brightness import surface_of, with_no_changes
 from synth_training.keypoints.finder import Finder
 from synth_training.keypoints.points import JOINTS
 from synth_training.keypoints.search import Look, find_person
@@ -32,8 +33,9 @@ class Tracker:
         self._held: Look | None = None  # the last sure look at someone who was all in view
 
     def add(self, images: np.ndarray) -> None:
-        """Take the next images (N, H, W) uint8. The result is the same wherever the blocks are cut."""
-        self._waiting += list(images)
+        """Take the next images (N, H, W) or (N, H, W, 3) uint8. The result is the same wherever the blocks are cut."""
+        are_plain_surfaces = self._of_events and images.ndim == 3
+        self._waiting += map(with_no_changes, images) if are_plain_surfaces else list(images)
         while len(self._waiting) >= _IMAGES_AT_ONCE:
             self._look_at_next()
 
@@ -47,8 +49,8 @@ class Tracker:
         images, self._waiting = self._waiting[:_IMAGES_AT_ONCE], self._waiting[_IMAGES_AT_ONCE:]
         recent = [look for look in self.looks[-_IMAGES_AT_ONCE:] if look.presence_logit > 0]
         for image, look in zip(images, find_person(self._finder, images, recent[-1].window if recent else None)):
-            self.looks.append(self._with_motion(image, look) if self._of_events else look)
-            self._last_image = image
+            self.looks.append(self._with_motion(surface_of(image), look) if self._of_events else look)
+            self._last_image = surface_of(image)
 
     def _with_motion(self, surface: np.ndarray, look: Look) -> Look:
         """Use what a surface's fresh edges tell: whether the camera moves, and whether anything does where they were.

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from synth_training.keypoints.brightness import BLANK
+
 INPUT_PX = 96
 _FINE_PX = 2 * INPUT_PX
 _HALF_SIDE_PER_EXTENT = 0.67  # It leaves a margin around the points, for the flesh and for what moves.
@@ -35,14 +37,14 @@ class Window(NamedTuple):
         return (points_px - [self.x_px, self.y_px]) @ self.axes_px / self.half_side_px**2
 
     def cut(self, image: np.ndarray) -> np.ndarray:
-        """(INPUT_PX, INPUT_PX) uint8: what the window shows of a uint8 image. What lies outside that is black."""
+        """What the window shows of a uint8 image, at INPUT_PX each way. What lies outside the image is blank."""
         step_px = 2 * self.half_side_px / _FINE_PX
         if step_px >= 2:  # Thin edges would fall between the samples.
             image = cv2.blur(image, (2 * int(step_px / 2) + 1,) * 2)
         first_px = self.to_image(np.full(2, 1 / _FINE_PX - 1))
         image_from_fine = np.column_stack([self.axes_px * 2 / _FINE_PX, first_px])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        fine = cv2.warpAffine(image, image_from_fine, (_FINE_PX, _FINE_PX), flags=flags)
+        fine = cv2.warpAffine(image, image_from_fine, (_FINE_PX, _FINE_PX), flags=flags, borderValue=BLANK)
         return cv2.resize(fine, (INPUT_PX, INPUT_PX), interpolation=cv2.INTER_AREA)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from synth_motions.body import smpl_to_rotations
 from synth_training.keypoints.model import KeypointModel
-from synth_training.keypoints.prediction import follow_frames
+from synth_training.keypoints.prediction import follow
 from synth_training.keypoints.views import view_towards
 from synth_training.models.silhouette.labels import CAMERA_NAMES, POSE_NAMES, PoseAndCamera
 from synth_training.models.silhouette.masks import read_masks
@@ -34,7 +34,7 @@ def predict(model: KeypointModel, request: Request) -> Path:
         masks = FrameInput(request, read_masks(request.source))
         lenses = request.lenses(masks.width, masks.height, USUAL_FOV_DEG)
         frames = (frame._replace(image=255 * frame.image) for frame in masks.frames)
-        track, frame_numbers = follow_frames(model, frames, lenses, results)
+        track, frame_numbers = follow(model, frames, lenses, results)
         poses_path = results.write(track, lenses)
     write_table(request.out / TABLE_FILE, frame_numbers, track.t_us, list(paper_numbers(track)))
     return poses_path
