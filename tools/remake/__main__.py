@@ -18,7 +18,7 @@ from synth_training.models import build_model, recipe_of
 from tools.remake import fitting, shards
 
 # Clips, and then steps of the finder and of the lift.
-_BUDGETS = {"event-pose": (6600, 11_200, 4800), "silhouette-pose": (11_000, 4400, 4800)}
+_BUDGETS = {"event-pose": (12_000, 29_500, 8800), "silhouette-pose": (11_000, 4400, 4800)}
 
 
 def _shard_writer(name: str, motions: str, folder: Path, device: str) -> functools.partial:
@@ -42,7 +42,7 @@ def main(
     written = Machine("cpu", None).run(functools.partial(_shard_writer, name, motions, frames), numbers)
     list(progress_bar(written, total=len(numbers)))
 
-    model = build_model(recipe_of(name), KeypointConfig()).to(torch_device(device))
+    model = build_model(recipe_of(name), KeypointConfig(reads_polarity=name == "event-pose")).to(torch_device(device))
     assert isinstance(model, KeypointModel)
     model.use_body(load_body_model(None))
     distort = distort_surface if model.main_input == "events" else distort_mask

@@ -7,10 +7,10 @@ Keys = dict[str, Any]
 _MOVING = ["orbit", "pan", "dolly", "follow", "handheld", "zoom", "waist"]
 _EVENTS: Keys = {
     # A surface is made every 100 ms. The frames' steps are coarser than the default's, for twice as many clips.
-    "clip.outputs": ["events"], "clip.fps": 10, "clip.frames": 13, "render.step_px": 2, "render.tolerance": 0.05,
-    "motion.mirror": 0.5, "motion.speed": [0.6, 1.25], "body.plain_share": 0.65,
+    "clip.outputs": ["events"], "clip.fps": 10, "clip.frames": 11, "render.step_px": 2, "render.tolerance": 0.05,
+    "motion.mirror": 0.5, "motion.speed": [0.7, 1.25], "motion.gestures": 0.2, "body.plain_share": 0.7,
 }  # fmt: skip
-_SHORT: Keys = _EVENTS | {"clip.frames": 8}  # A moving camera soon overwrites a surface's past.
+_SHORT: Keys = _EVENTS | {"clip.frames": 9}  # A moving camera soon overwrites a surface's past.
 # Most real recordings are of someone who moves on the spot, before a quiet sensor on a tripod in a plain room.
 _STUDIO: Keys = _EVENTS | {
     "camera.path": "static", "camera.height_m": [0.9, 2.4], "camera.fov_deg": [35, 65], "camera.roll_deg": [-4, 4],
@@ -30,14 +30,14 @@ _ROUGH: Keys = {"mask.ragged_px": [0.2, 1.2]}
 # Clips take turns among these.
 KINDS: dict[str, list[Keys]] = {
     "event-pose": [
-        *[_STUDIO] * 5,
+        *[_STUDIO] * 3,
+        *[_STUDIO | {"body.clothes": "painted"}] * 2,
         _EVENTS | {"camera.path": "static", "camera.fill": [0.45, 0.8]},
-        *[_STUDIO | {"body.clothes": "painted"}] * 3,
-        *[_EVENTS | {"camera.path": "static"}] * 2,
-        *[_SHORT | {"camera.path": _MOVING, "motion.gestures": 0.25}] * 6,
+        *[_EVENTS | {"camera.path": "static"}] * 4,
+        *[_SHORT | {"camera.path": _MOVING}] * 7,
         _SHORT | {"camera.path": ["static", "handheld"], "camera.fill": [1.3, 2.0], "scene.people": [1, 2]},
         _EVENTS | {"camera.path": "static", "camera.framing": ["enter", "leave"], "motion.speed": 1.2},
-        _SHORT | {"scene.people": 0},
+        _SHORT | {"camera.path": ["static", *_MOVING], "scene.people": 0},
     ],
     "silhouette-pose": [
         *[_MASKS] * 5,
