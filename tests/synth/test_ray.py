@@ -40,7 +40,7 @@ try:
     process_ids = ours.Cluster("cuda", None, 1 / 3).run(lambda device: lambda task: os.getpid(), range(3))
     assert len(set(process_ids)) == 1, "a process must outlive its task"
     with ours.connect(cluster.address, "auto", None) as workers:
-        print(workers.device)
+        print("device:", workers.device)
     ours._inspect_gpu = lambda: (None, 4)
     with ours.connect(cluster.address, "auto", None) as workers:
         assert (workers.device, workers.gpu_share) == ("cuda", 1), "one core has the whole GPU"
@@ -63,7 +63,8 @@ def test_a_node_that_dies_midway_changes_nothing(tmp_path):
     assert result.returncode == 0, result.stderr[-3000:]
     assert clip_files(tmp_path / "data") == clip_files(alone)
     assert len((tmp_path / "sweep" / "results.csv").read_text().splitlines()) == 5
-    assert result.stdout.split()[-1] == ("cuda" if gpu_count() else "cpu")
+    # Ray prints its own messages among ours.
+    assert f"device: {'cuda' if gpu_count() else 'cpu'}" in result.stdout.splitlines()
     assert gpu_count() or "Using the CPU, and not the GPU. On the Ray node" in result.stderr
 
 
