@@ -23,6 +23,7 @@ from synth_motions.landmarks import SKELETONS
 from synth_motions.skinning import skin_points
 from synth_renderers.blender import blender_python
 from synth_training.events.intervals import intervals
+from synth_training.keypoints.brightness import surface_of
 from synth_training.keypoints.points import POINTS
 from synth_training.keypoints.search import Look
 from synth_training.layers.body import pose_labels
@@ -43,7 +44,7 @@ def finds_what_is_bright(monkeypatch):
     """In the network's place: the pelvis is at the middle of the bright pixels, if there are any."""
 
     def look(image):
-        bright = np.argwhere(image > 0)[:, ::-1]
+        bright = np.argwhere(surface_of(image) > 0)[:, ::-1]
         points = ABOUT_PELVIS_PX + (bright.mean(0) if len(bright) else 0)
         return Look(points, np.full(POINTS, 0.2), np.zeros(24), 5.0 if len(bright) else -5.0, -5.0)
 
