@@ -18,12 +18,8 @@ def emulate(
         str | None, Option(metavar="WxH|NAME", help="Cut and resize to a sensor, such as 346x260 or davis346.")
     ] = None,
     crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the frames to use.")] = None,
-    from_s: Annotated[
-        float | None, Option("--from", metavar="SECONDS", help="Begin this long after the first frame.")
-    ] = None,
-    to_s: Annotated[
-        float | None, Option("--to", metavar="SECONDS", help="End this long after the first frame.")
-    ] = None,
+    from_s: options.From = None,
+    to_s: options.To = None,
     pattern: Annotated[str | None, Option(metavar="GLOB", help="Which of a folder's images are the frames.")] = None,
     interpolate: Annotated[
         bool | None, Option(help="Add frames along the motion, where it needs them.  [default: interpolate]")

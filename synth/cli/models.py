@@ -121,12 +121,8 @@ def predict(
     fps: Annotated[
         float | None, Option(metavar="F", help="Poses a second, or the rate of a folder's images.  [default: by input]")
     ] = None,
-    from_s: Annotated[
-        float | None, Option("--from", metavar="SECONDS", help="Begin this long after the recording's start.")
-    ] = None,
-    to_s: Annotated[
-        float | None, Option("--to", metavar="SECONDS", help="End this long after the recording's start.")
-    ] = None,
+    from_s: options.From = None,
+    to_s: options.To = None,
     camera: Annotated[str | None, Option(metavar="FX,FY,CX,CY", help="Intrinsics, in pixels.")] = None,
     fov: Annotated[
         float | None, Option(min=1, max=170, help="Or the field of view across the longer side, in degrees.")

@@ -28,6 +28,8 @@ Columns = Annotated[
 ]
 SensorSize = Annotated[str | None, Option("--size", metavar="W,H", help="The sensor's size, if the file does not say.")]
 View = Annotated[str | None, Option(metavar="NAME|N", help="Which camera of an event file.  [default: the first]")]
+From = Annotated[float | None, Option("--from", metavar="SECONDS", help="Begin this long after the recording's start.")]
+To = Annotated[float | None, Option("--to", metavar="SECONDS", help="End this long after the recording's start.")]
 Dataset = Annotated[Path, Argument(metavar="DIR", help="A dataset.")]
 # Not a Path, which would drop the `./` that tells a folder from the bundled model of the same name.
 RunFolder = Annotated[
