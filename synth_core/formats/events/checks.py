@@ -9,7 +9,7 @@ from synth_core.events import EVENT_DTYPE
 from synth_core.formats.events.stream import LARGEST_SIDE_PX, EventStream
 
 _MOST_GARBLED_SHARE = 0.01
-_LATEST_STRAGGLER_US = 1_000_000
+LATEST_STRAGGLER_US = 1_000_000
 
 
 def _is_outside(events: np.ndarray, width: int, height: int) -> np.ndarray | None:
@@ -48,7 +48,7 @@ def checked_blocks(stream: EventStream, is_size_changed: bool) -> Iterator[np.nd
 def disorder_warning(t_us: np.ndarray) -> str | None:
     """What to say if times go back by more than a camera's readout explains."""
     steps_us = np.diff(t_us)
-    if steps_us.min(initial=0) > -_LATEST_STRAGGLER_US:
+    if steps_us.min(initial=0) > -LATEST_STRAGGLER_US:
         return None
     place = steps_us.argmin()
     return (

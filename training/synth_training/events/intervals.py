@@ -8,9 +8,9 @@ import numpy as np
 
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, join_events, sorted_by_time
+from synth_core.formats.events.checks import LATEST_STRAGGLER_US
 
 _LONGEST_SILENCE_US = 600_000_000
-_LATEST_STRAGGLER_US = 1_000_000
 _ENOUGH_OF_THE_LAST = 0.75
 
 
@@ -28,7 +28,7 @@ def _in_order(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for events in map(sorted_by_time, filter(len, blocks)):
         t_us = events["t"]
         latest_us = t_us[0] if latest_us is None else latest_us
-        if t_us[0] < latest_us - _LATEST_STRAGGLER_US:
+        if t_us[0] < latest_us - LATEST_STRAGGLER_US:
             raise SynthError(f"The recording's clock jumps back, from {latest_us} to {t_us[0]} us. Cut it there.")
         if np.diff(t_us, prepend=latest_us).max() > _LONGEST_SILENCE_US:
             raise SynthError(
