@@ -37,10 +37,12 @@ PRESETS: dict[str, dict[str, Any]] = {
             "fov_deg": 41.725,
             "height_m": [1.0, 1.3],
             "roll_deg": [-1, 1],
-            "fill": [0.9, 1],
+            "distance_m": [2.7, 3.1],  # An adult is about three quarters of the image tall.
             "front_share": 0,
             **_PERFECT_LENS,
         },
+        "motion": {"in_place": True},  # The view is 1.4 m wide there, so a walk would leave it.
+        "scene": {"outdoor_share": 0, "moving_share": 0, "screen_share": 0, "flickering_share": 0},
         "render": {"aperture": 0.2, "gray_noise": False},
         "sensor": {"name": "celex5"},
     },

@@ -56,7 +56,8 @@ SENSOR_PRESETS: dict[str, dict[str, Any]] = {
     "davis240": _camera(0.22, 0.22, 0.035, 1000, 300, 150, leak_hz=0.015, shot_hz=0.06),
     "davis346": _camera(0.25, 0.25, 0.035, 1000, 200, 150, leak_hz=0.015, shot_hz=0.06),
     "dvxplorer": _camera(0.2, 0.2, 0.04, 1500, 200, 200, leak_hz=0.05, shot_hz=0.015, tick_us=200),
-    "celex5": _camera(0.25, 0.25, 0.05, 1000, 500, 100, leak_hz=0.1, shot_hz=3) | _CELEX5,
+    # MMHPSD's CeleX-V gives about 1 Hz a pixel in all, with the person's events. So its noise is well under that.
+    "celex5": _camera(0.25, 0.25, 0.05, 1000, 500, 100, leak_hz=0.05, shot_hz=0.2) | _CELEX5,
     "imx636": _camera(0.22, 0.22, 0.025, 3000, 100, 100, leak_hz=0.02, shot_hz=0.01, dark_level=0.003),
 }  # fmt: skip
 

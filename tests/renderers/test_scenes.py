@@ -127,3 +127,10 @@ def test_the_mmhpsd_preset_has_that_dataset_s_camera():
     clip = clip_of({"preset": "mmhpsd", "clip.frames": 3})
     assert clip.K[0, 0, 0] == pytest.approx(335.86, abs=0.1) and np.ptp(clip.T_camera_world, axis=0).max() == 0
     assert (clip.events["x"].min(), clip.events["x"].max()) == (48, 207)
+
+
+def test_the_mmhpsd_preset_shows_a_walker_large_and_under_less_noise_than_that_dataset_has_events():
+    clip = clip_of({"preset": "mmhpsd", "clip.frames": 9, "motion.include": "procedural_walk_03"})
+    assert clip.silhouette.any(2).sum(1).min() > 0.6 * clip.height
+    nobody = clip_of({"preset": "mmhpsd", "clip.frames": 3, "scene.people": 0})
+    assert len(nobody.events) / (160 * 256) / (nobody.t_us[-1] / 1e6) < 0.5  # MMHPSD has 1 Hz a pixel, with people.
