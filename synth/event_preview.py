@@ -11,31 +11,14 @@ from synth_core.drawing.pictures import caption, contact_sheet, draw_events, wri
 from synth_core.drawing.signature import refuse_to_replace_foreign
 from synth_core.drawing.video import write_video
 from synth_core.errors import SynthError
-from synth_core.events import EVENT_DTYPE, join_events
 from synth_core.formats.events import ReadOptions, open_stream
-from synth_core.formats.events.stream import EventStream, in_time_order
+from synth_core.formats.events.stream import EventWindows, in_time_order
 
 _FPS = 30
 _FRAME_COUNTS = (12, 600)  # A shorter recording is slowed down, and a longer one sped up.
 _STILL_COUNT = 12
 _SIDE_PX = (320, 640)  # Smaller sensors are enlarged, and larger ones shrunk.
 _LARGEST_SENSOR_PX = 1 << 24
-
-
-def _windows(stream: EventStream, starts_us: np.ndarray, length_us: int) -> Iterator[np.ndarray]:
-    """The events of each window."""
-    blocks = in_time_order(stream.blocks)
-    block, t_us = np.empty(0, EVENT_DTYPE), np.empty(0, np.int64)
-    for start_us in starts_us:
-        parts = []
-        while True:
-            first, end = np.searchsorted(t_us, [start_us, start_us + length_us])
-            if end > first:
-                parts.append(block[first:end])
-            if end < len(block) or (following := next(blocks, None)) is None:
-                break
-            block, t_us = following, np.ascontiguousarray(following["t"])
-        yield join_events(parts or [block[:0]])
 
 
 def preview_events(source: Path, folder: Path, options: ReadOptions) -> list[Path]:
@@ -60,8 +43,10 @@ def preview_events(source: Path, folder: Path, options: ReadOptions) -> list[Pat
     stills = []
 
     def frames() -> Iterator[np.ndarray]:
-        windows = _windows(open_stream(source, options, quiet=True), totals.first_us + offsets_us, length_us)
-        for number, (offset_us, events) in enumerate(zip(offsets_us, windows)):
+        windows = EventWindows(in_time_order(open_stream(source, options, quiet=True).blocks))
+        for number, offset_us in enumerate(offsets_us):
+            start_us = totals.first_us + offset_us
+            events = windows.cut(start_us, start_us + length_us)
             picture = cv2.resize(draw_events(events, height, width), shown_size, interpolation=cv2.INTER_AREA)
             picture = caption(picture, f"{offset_us / 1e6:.3f} s: {len(events):,} events in {length_us / 1e3:.3g} ms")
             if number in still_numbers:

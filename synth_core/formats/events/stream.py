@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from synth_core.errors import SynthError
-from synth_core.events import join_events, sorted_by_time
+from synth_core.events import EVENT_DTYPE, join_events, sorted_by_time
 
 READ_EVENTS = 1 << 20
 LARGEST_SIDE_PX = 32_767  # x and y are int16.
@@ -89,3 +89,29 @@ def in_time_order(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         yield held
         given_until_us, held = held["t"][-1], events
     yield held
+
+
+class EventWindows:
+    """Cuts blocks that are sorted by time into windows, and reads only as far as each window needs."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        self._later_blocks = filter(len, blocks)
+        self._block = next(self._later_blocks, np.empty(0, EVENT_DTYPE))
+        self._t_us = np.ascontiguousarray(self._block["t"])
+        self.earliest_us = int(self._t_us[0]) if len(self._t_us) else None
+
+    @property
+    def read_until_us(self) -> int | None:
+        """The time of the last event that has been read, or None if there are no events."""
+        return int(self._t_us[-1]) if len(self._t_us) else None
+
+    def cut(self, first_us: int, end_us: int) -> np.ndarray:
+        """The events from one time up to, but not at, another. Windows must be asked for in order of time."""
+        parts = []
+        while True:
+            first, end = np.searchsorted(self._t_us, [first_us, end_us])
+            if end > first:
+                parts.append(self._block[first:end])
+            if end < len(self._block) or (following := next(self._later_blocks, None)) is None:
+                return join_events(parts or [self._block[:0]])
+            self._block, self._t_us = following, np.ascontiguousarray(following["t"])

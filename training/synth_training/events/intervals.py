@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from synth_core.errors import SynthError
-from synth_core.events import EVENT_DTYPE, join_events, sorted_by_time
+from synth_core.events import sorted_by_time
 from synth_core.formats.events.checks import LATEST_STRAGGLER_US
+from synth_core.formats.events.stream import EventWindows
 
 _LONGEST_SILENCE_US = 600_000_000
 _ENOUGH_OF_THE_LAST = 0.75
@@ -47,24 +48,14 @@ def intervals(blocks: Iterable[np.ndarray], edges_us: Iterable[int], last_us: in
     It ends at `last_us`, or else with its last event. A last interval that it hardly reaches is left out, unless that
     holds the whole recording.
     """
-    ordered = _in_order(blocks)
-    block = next(ordered, np.empty(0, EVENT_DTYPE))
-    t_us = np.ascontiguousarray(block["t"])
-    earliest_us = t_us[0] if len(t_us) else None
+    windows = EventWindows(_in_order(blocks))
     for first_us, end_us in itertools.pairwise(edges_us):
-        parts = []
-        while True:
-            first, end = np.searchsorted(t_us, [first_us, end_us])
-            if end > first:
-                parts.append(block[first:end])
-            if end < len(block) or (following := next(ordered, None)) is None:
-                break
-            block, t_us = following, np.ascontiguousarray(following["t"])
-        known_until_us = t_us[-1] if last_us is None and len(t_us) else last_us
+        events = windows.cut(first_us, end_us)
+        known_until_us = windows.read_until_us if last_us is None else last_us
         if known_until_us is None:
             return
         is_reached = known_until_us >= first_us + _ENOUGH_OF_THE_LAST * (end_us - first_us)
-        holds_all = bool(parts) and parts[0]["t"][0] == earliest_us
+        holds_all = len(events) > 0 and events["t"][0] == windows.earliest_us
         if not (is_reached or holds_all):
             return
-        yield Interval(join_events(parts or [block[:0]]), first_us, end_us)
+        yield Interval(events, first_us, end_us)
