@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from synth_core.formats.events import ReadOptions, open_stream
+from synth_core.formats.events.reading import extent
 from synth_core.formats.events.stream import EventStream
 
 
@@ -35,8 +36,7 @@ def add_up(stream: EventStream) -> Totals:
         totals.late_count += int(np.count_nonzero(np.diff(t_us, prepend=previous_us) < 0))
         totals.first_us = min(totals.first_us, int(t_us.min()))
         totals.last_us = max(totals.last_us, int(t_us.max()))
-        totals.width = max(totals.width, int(events["x"].max()) + 1)
-        totals.height = max(totals.height, int(events["y"].max()) + 1)
+        totals.width, totals.height = extent([events], at_least=(totals.width, totals.height))
         previous_us = int(t_us[-1])
     return totals
 

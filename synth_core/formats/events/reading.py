@@ -149,11 +149,13 @@ def open_stream(path: Path, options: ReadOptions | None = None, quiet: bool = Fa
     return replace(stream, blocks=blocks(log_warnings(0)))
 
 
-def _extent(blocks: Iterable[np.ndarray]) -> tuple[int, int]:
+def extent(blocks: Iterable[np.ndarray], at_least: tuple[int, int] = (0, 0)) -> tuple[int, int]:
     """The smallest width and height that hold these events."""
-    farthest = [[events[axis].max(initial=-1) for axis in "xy"] for events in blocks]
-    width, height = np.max(farthest, axis=0).tolist()
-    return width + 1, height + 1
+    width, height = at_least
+    for events in filter(len, blocks):
+        width = max(width, int(events["x"].max()) + 1)
+        height = max(height, int(events["y"].max()) + 1)
+    return width, height
 
 
 def sensor_size(path: Path, options: ReadOptions) -> tuple[int, int]:
@@ -161,7 +163,7 @@ def sensor_size(path: Path, options: ReadOptions) -> tuple[int, int]:
     stream = open_stream(path, options, quiet=True)
     if stream.width:
         return stream.width, stream.height
-    width, height = (max(side, 1) for side in _extent(stream.blocks))
+    width, height = extent(stream.blocks, at_least=(1, 1))
     log.warning(
         "%s does not say how large its sensor is. Its events span %dx%d: if it is larger, give --size W,H.",
         *(path, width, height),
@@ -175,7 +177,7 @@ def as_recording(path: Path, stream: EventStream, blocks: Iterable[np.ndarray]) 
     ordered = sorted_by_time(events)
     if ordered is not events and (warning := disorder_warning(events["t"])):
         log.warning("%s %s", path, warning)
-    width, height = (stream.width, stream.height) if stream.width else _extent([events])
+    width, height = (stream.width, stream.height) if stream.width else extent([events])
     return Recording(ordered, width, height)
 
 
