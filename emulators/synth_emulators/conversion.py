@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from synth_core.errors import SynthError
 from synth_core.events import events_to_host
 from synth_core.formats.events import check_output, write_stream
 from synth_core.formats.events.stream import EventStream
@@ -28,9 +27,7 @@ def convert_footage(
     source: Path, out: Path, config: EmulationConfig, fps: float | None, timestamps: Path | None, overwrite: bool
 ) -> int:
     """Write the events of the frames in `source` to `out`, and give their number."""
-    check_output(out, overwrite)
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in (source, timestamps)):
-        raise SynthError(f"{out} is also the input, which would be lost. Choose another --out.")
+    check_output(out, overwrite, inputs=[source, timestamps])
     blocks, stated_transfer = open_timed_footage(source, config.input, fps, timestamps)
     first = next(blocks)
     frames, t_us = first

@@ -62,7 +62,7 @@ def test_converting_replaces_nothing_unasked_and_leaves_nothing_if_it_fails(tmp_
     (tmp_path / "link.txt").symlink_to(source)
     with pytest.raises(synth.SynthError, match="already exists"):
         synth.convert(source, out)
-    with pytest.raises(synth.SynthError, match="the file that is read"):
+    with pytest.raises(synth.SynthError, match="also the input"):
         synth.convert(source, tmp_path / "link.txt", overwrite=True)
     with pytest.raises(synth.SynthError, match="outside its sensor"):
         synth.convert(source, out, size=(8, 8), overwrite=True)

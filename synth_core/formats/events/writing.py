@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,8 +35,10 @@ _WRITER_OF_SUFFIX: dict[str, Callable[[Path, EventStream], None]] = {
 }
 
 
-def check_output(path: Path, overwrite: bool) -> None:
-    """Raise unless `path` names a known format and may be written."""
+def check_output(path: Path, overwrite: bool, inputs: Iterable[Path | None] = ()) -> None:
+    """Raise unless `path` names a known format and may be written. It may never be one of the `inputs`."""
+    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
+        raise SynthError(f"{path} is also the input, which would be lost. Choose another name.")
     if path.suffix.lower() not in _WRITER_OF_SUFFIX:
         raise SynthError(
             f"{path} is in no known event format that synth writes. "
@@ -117,9 +119,7 @@ def convert(
     The options are those of `read_events`. Whatever else the source holds, such as gray frames, is named in a warning.
     """
     source, out = Path(source), Path(out)
-    if out.exists() and source.exists() and out.samefile(source):
-        raise SynthError(f"{out} is the file that is read. Choose another name.")
-    check_output(out, overwrite)
+    check_output(out, overwrite, inputs=[source])
     options = ReadOptions(time_unit, columns, size, view)
     stream = open_stream(source, options)
     width, height = (stream.width, stream.height) if stream.width else sensor_size(source, options)
