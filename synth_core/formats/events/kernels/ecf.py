@@ -12,6 +12,7 @@ from synth_core.kernels import cpu_kernel, rule
 _ALL_PACKED, _COLUMNS_PACKED = 0b10, 0b01  # flags below the count
 _ESCAPE = 0xF
 _ADDRESS_MASK = 0x7FF
+_ROW_RUN_BITS, _POLARITY_RUN_BITS = 5, 7
 
 
 @rule
@@ -71,18 +72,19 @@ def _decode_packed(data: np.ndarray, place: int, events: np.ndarray, with_rows: 
 
 
 @rule
-def _decode_rows(data: np.ndarray, place: int, events: np.ndarray) -> int:
-    """Words that each hold a row and how many events have it."""
+def _decode_runs(data: np.ndarray, place: int, column: np.ndarray, word_bytes: int, run_bits: int) -> int:
+    """Words that each hold a value, and in their low bits how many events have it. A long run follows its word."""
+    run_mask = (1 << run_bits) - 1
     done = 0
-    while done < len(events) and place <= len(data):
-        word = _number(data, place, 2)
-        run = word & 0x1F
-        place += 2
-        if run == 0x1F:
+    while done < len(column) and place <= len(data):
+        word = _number(data, place, word_bytes)
+        run = word & run_mask
+        place += word_bytes
+        if run == run_mask:
             run = _number(data, place, 2)
             place += 2
-        for number in range(done, min(done + run, len(events))):
-            events[number].y = word >> 5
+        for number in range(done, min(done + run, len(column))):
+            column[number] = word >> run_bits
         done += run
     return place
 
@@ -101,23 +103,6 @@ def _decode_columns(data: np.ndarray, place: int, events: np.ndarray) -> int:
     return place
 
 
-@rule
-def _decode_polarities(data: np.ndarray, place: int, events: np.ndarray) -> int:
-    """Bytes that each hold a polarity and how many events have it."""
-    done = 0
-    while done < len(events) and place <= len(data):
-        byte = _number(data, place, 1)
-        run = byte & 0x7F
-        place += 1
-        if run == 0x7F:
-            run = _number(data, place, 2)
-            place += 2
-        for number in range(done, min(done + run, len(events))):
-            events[number].p = byte > 0x7F
-        done += run
-    return place
-
-
 def event_count(chunk: bytes) -> int:
     """How many events a chunk says that it holds."""
     return int.from_bytes(chunk[:4], "little") >> 2
@@ -130,7 +115,8 @@ def decode_chunk(data: np.ndarray, events: np.ndarray) -> bool:
     place = _decode_times(data, 4, events)
     if flags & _ALL_PACKED:
         return _decode_packed(data, place, events, True) <= len(data)
-    place = _decode_rows(data, place, events)
+    place = _decode_runs(data, place, events["y"], 2, _ROW_RUN_BITS)
     if flags & _COLUMNS_PACKED:
         return _decode_packed(data, place, events, False) <= len(data)
-    return _decode_polarities(data, _decode_columns(data, place, events), events) <= len(data)
+    place = _decode_columns(data, place, events)
+    return _decode_runs(data, place, events["p"], 1, _POLARITY_RUN_BITS) <= len(data)
