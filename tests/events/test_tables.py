@@ -98,6 +98,51 @@ def test_a_unit_in_doubt_is_asked_for(tmp_path):
         assert np.array_equal(synth.read_events(own).events, noise)
 
 
+def moving_stripes(duration_us):
+    """Edges that cross a 240x180 sensor at 200 pixels a second, with times in microseconds that have fractions."""
+    rng = np.random.default_rng(0)
+    y, x = np.mgrid[:180, :240].reshape(2, -1)
+    edge, behind_px = np.divmod(x + y / 3 + rng.uniform(0, 0.3, len(x)), 20)
+    t_us = behind_px * 5000
+    order = np.argsort(t_us)[: np.count_nonzero(t_us < duration_us)]
+    return {"t": t_us[order], "x": x[order], "y": y[order], "p": edge[order] % 2}
+
+
+@pytest.mark.parametrize("duration_us", [2000, 10_000, 45_000])
+def test_a_brief_recording_in_nanoseconds_is_not_taken_for_microseconds(tmp_path, duration_us):
+    path, scene, noise = tmp_path / "e.npz", moving_stripes(duration_us), random_events(duration_us=duration_us)
+    simulated = scene | {"t": np.rint(1000 * scene["t"]).astype(int)}
+    from_camera = {name: noise[name] for name in "xyp"} | {"t": 1000 * noise["t"]}
+    for columns in (simulated, from_camera):
+        np.savez(path, **columns)
+        with pytest.raises(synth.SynthError, match="--time-unit us or --time-unit ns"):
+            synth.read_events(path)
+    np.savez(path, **scene | {"t": scene["t"].astype(int)})
+    assert synth.read_events(path).events["t"][-1] == int(scene["t"][-1])
+
+
+def test_fewer_events_than_a_camera_gives_may_be_nanoseconds(tmp_path):
+    np.savez(tmp_path / "e.npz", t=40 * T + X, x=X, y=Y, p=P)
+    with pytest.raises(synth.SynthError, match="--time-unit us or --time-unit ns"):
+        synth.read_events(tmp_path / "e.npz")
+
+
+@pytest.mark.parametrize(
+    ("count", "duration_us", "tick_us"), [(1000, 1_000_000, 1), (100_000, 20_000_000, 1), (30_000, 2_000_000, 1000)]
+)
+def test_noise_in_microseconds_is_not_taken_for_brief_nanoseconds(tmp_path, count, duration_us, tick_us):
+    noise = random_events(count, 346, 260, duration_us)
+    noise["t"] -= noise["t"] % tick_us
+    np.savez(tmp_path / "e.npz", **{name: noise[name] for name in "xytp"})
+    assert np.array_equal(synth.read_events(tmp_path / "e.npz").events, noise)
+
+
+def test_a_slow_scene_with_frames_times_is_not_taken_for_nanoseconds(tmp_path):
+    np.savez(tmp_path / "e.npz", t=T // 500 * 100_000, x=X, y=Y, p=P)
+    with pytest.raises(synth.SynthError, match="--time-unit us or --time-unit ns"):
+        synth.read_events(tmp_path / "e.npz")
+
+
 def test_times_that_have_lost_their_digits_are_refused(tmp_path):
     write_text(tmp_path / "e.csv", [["1.70E+15"] * len(X), X, Y, P], "t_us,x,y,p\n")
     np.save(tmp_path / "e.npy", np.column_stack([(T + UNIX_US) / 1e6, X, Y, P]).astype(np.float32))
@@ -241,8 +286,10 @@ def test_the_layouts_of_hdf5(tmp_path):
 
 def test_dsec_s_blosc_is_read_where_nobody_has_imported_its_plugin(tmp_path):
     with h5py.File(path := tmp_path / "e.h5", "w") as file:
-        for name in "xytp":
-            file.create_dataset(f"events/{name}", data=EVENTS[name].astype("u4"), **hdf5plugin.Blosc("zstd"))
+        blosc = hdf5plugin.Blosc("zstd", clevel=1, shuffle=hdf5plugin.Blosc.BITSHUFFLE)  # as its authors' writer has it
+        for name, dtype in zip("xytp", ("u2", "u2", "u4", "u1")):
+            file.create_dataset(f"events/{name}", data=EVENTS[name].astype(dtype), **blosc)
+        file.create_dataset("ms_to_idx", data=np.searchsorted(T, range(0, 500_000, 1000)), dtype="u8", **blosc)
         file["t_offset"] = 7_000_000
     program = "import sys, synth; print(synth.read_events(sys.argv[1]).events['t'].sum())"
     assert int(subprocess.check_output([sys.executable, "-c", program, path])) == (T + 7_000_000).sum()

@@ -127,7 +127,7 @@ def _time_unit(table: Table, title: str, first: dict[str, np.ndarray], options: 
     if unit:
         warning = time_units.doubt_about(times, unit)
     else:
-        unit, warning = time_units.guess_unit(times, first["x"], first["y"])
+        unit, warning = time_units.guess_unit(first)
     if warning:
         table.origin.warnings.append(warning)
     return unit, source

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synth_core.errors import SynthError
+from synth_core.formats.events.edges import crossing_time, pixel_numbers
 
 US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
@@ -35,6 +36,7 @@ _SLOW_GAP_S, _SLOW_PIXEL_HZ = 0.1, 0.05
 _LONG_S, _SHORTEST_S, _BUSIEST_HZ = 50.0, 5.0, 5e4
 _DOUBTFUL_GAP_S = 0.3  # In a recording that is too short to judge, this is worth a warning.
 _SILENT_HZ, _SILENT_PIXEL_HZ = 100.0, 0.002  # Even the noise of a whole sensor, and of one pixel, is faster.
+_QUIET_HZ = 2000.0  # Few cameras stay under this for long.
 # Too fast, in events a pixel a second. A camera's readout saturates at a few hundred.
 _BUSY_PIXEL_HZ, _SATURATED_PIXEL_HZ, _IMPOSSIBLE_PIXEL_HZ = 30.0, 300.0, 1000.0
 _FAST_GAP_S = 40e-6  # The fastest real recording that we have seen has 72 us.
@@ -131,7 +133,7 @@ def doubt_about(times: np.ndarray, unit: str) -> str:
 
 
 def _pace_in_seconds(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> _Pace:
-    pixels = y.astype(np.int32) << 16 | x.astype(np.int32)
+    pixels = pixel_numbers(x, y)
     by_pixel = np.argsort(pixels, kind="stable")
     is_same_pixel = np.diff(pixels[by_pixel]) == 0
     gaps = np.abs(np.diff(times[by_pixel])[is_same_pixel])
@@ -194,7 +196,7 @@ def _is_too_slow(times: np.ndarray, paces: dict[str, _Pace], unit: str) -> bool:
     # Cameras count microseconds, so the last digit of their times shows the unit.
     if _lie_on_grid(times, 1000 * microsecond):
         are_frame_times = any(_lie_on_grid(times, step_ms * 1000 * microsecond) for step_ms in (2, 5))
-        if is_slow or are_frame_times:
+        if is_slow != are_frame_times:  # A slow scene with frames' times may as well be a fast one.
             return is_slow
         raise _in_doubt(paces, unit, _NEXT_FINER[unit])
     if not is_slow or (unit != "us" and _lie_on_grid(times, microsecond)):
@@ -204,8 +206,27 @@ def _is_too_slow(times: np.ndarray, paces: dict[str, _Pace], unit: str) -> bool:
     raise _in_doubt(paces, unit, _NEXT_FINER[unit])
 
 
-def guess_unit(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> Guess:
-    """The unit of these events' times. Raises if the usual one is in doubt, and no other is certain."""
+def _may_be_brief_nanoseconds(columns: dict[str, np.ndarray], paces: dict[str, _Pace]) -> bool:
+    """Whether times that pass as microseconds show a sign of being some milliseconds in nanoseconds.
+
+    A pixel's events would then lie far apart. So do those of a sensor's noise, so it takes one more sign: the ticks of
+    the clock, edges that crawl, or fewer events than a camera gives.
+    """
+    times, pace = columns["t"], paces["us"]
+    if pace.gap_s < _SLOW_GAP_S or paces["ns"].pixel_rate_hz > _IMPOSSIBLE_PIXEL_HZ:
+        return False
+    # A camera's microseconds, multiplied out, are whole thousands. So are frames' times, but those are evenly spaced.
+    if _lie_on_grid(times, 1000) and np.ptp(np.diff(np.unique(times))) > 0:
+        return True
+    crossing_us = crossing_time(times, columns["x"], columns["y"], columns["p"] > 0)
+    if crossing_us is None:
+        return pace.duration_s > _SHORTEST_S and pace.rate_hz < _QUIET_HZ
+    return crossing_us / US_PER_UNIT["s"] > _SLOW_GAP_S
+
+
+def guess_unit(columns: dict[str, np.ndarray]) -> Guess:
+    """The unit of the times among the columns t, x, y and p. Raises if it is in doubt."""
+    times = columns["t"]
     unit = usual = _usual_unit(times)
     if (
         len(times) < _FEWEST_TO_JUDGE
@@ -213,13 +234,15 @@ def guess_unit(times: np.ndarray, x: np.ndarray, y: np.ndarray) -> Guess:
         or _is_unix_time(float(times[0]), usual)
     ):
         return Guess(usual)
-    in_seconds = _pace_in_seconds(times.astype(np.float64), x, y)
+    in_seconds = _pace_in_seconds(times.astype(np.float64), columns["x"], columns["y"])
     paces = {symbol: in_seconds.scaled(us / 1e6) for symbol, us in US_PER_UNIT.items()}
     if usual == "us" and _are_milliseconds(times, paces):
         unit = "ms"
     else:
         while unit in _NEXT_FINER and _is_too_slow(times, paces, unit):
             unit = _NEXT_FINER[unit]
+    if unit == usual == "us" and _may_be_brief_nanoseconds(columns, paces):
+        raise _in_doubt(paces, "us", "ns")
 
     taken = f"does not say the unit of its times, which are taken as {UNIT_NAMES[unit]}: {paces[unit]}."
     if unit != usual:
