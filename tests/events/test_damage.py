@@ -1,10 +1,22 @@
 """Whatever is done to a file, it gives a SynthError or events that are in order and on their sensor."""
 
+import fcntl
+import gzip
 import io
+import re
 
 import numpy as np
 import pytest
-from event_files import aedat31_file, dat_file, davis_file, evt2_words, evt3_words, evt21_words, random_events
+from event_files import (
+    aedat31_file,
+    dat_file,
+    davis_file,
+    evt2_words,
+    evt3_words,
+    evt21_words,
+    random_events,
+    write_bag,
+)
 
 import synth
 from synth_core.events import EVENT_DTYPE
@@ -85,3 +97,45 @@ def test_the_ecf_decoder_stays_within_its_events():
         events = np.zeros(60, EVENT_DTYPE)
         ecf.decode_chunk(np.frombuffer(rng.bytes(rng.integers(300)), np.uint8), events[10:50])
         assert not events[:10].view(np.uint8).any() and not events[50:].view(np.uint8).any()
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".npz", ".npy", ".aedat4", ".bag"])
+def test_the_message_tells_a_cut_file_from_one_of_another_kind(tmp_path, suffix):
+    path = tmp_path / f"e{suffix}"
+    if suffix == ".bag":
+        write_bag(path, {"/events": EVENTS})
+    else:
+        synth.write_events(path, EVENTS, 64, 48)
+    whole = path.read_bytes()
+    for data, cause in (
+        (whole[: len(whole) // 2], "it is cut off: "),
+        (b"0.1 2 3 1\n" * 9, "it is not .* data: it begins with b'0.1 2 3"),
+        (b"\n<!DOCTYPE html>", "it is a web page"),
+        (gzip.compress(whole), "it is a gzip archive"),
+    ):
+        path.write_bytes(data)
+        with pytest.raises(synth.SynthError, match=cause):
+            synth.read_events(path)
+
+
+def test_a_bag_whose_recorder_was_killed_is_named_so(tmp_path):
+    whole = write_bag(path := tmp_path / "e.bag", {"/events": EVENTS}).read_bytes()
+    path.write_bytes(re.sub(rb"(?s)index_pos=.{8}", b"index_pos=" + bytes(8), whole))
+    with pytest.raises(synth.SynthError, match="never closed.*rosbag reindex"):
+        synth.read_events(path)
+
+
+def test_an_hdf5_file_that_is_being_written_is_named_so(tmp_path):
+    synth.write_events(path := tmp_path / "e.h5", EVENTS, 64, 48)
+    with path.open("rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # as HDF5's writer does
+        with pytest.raises(synth.SynthError, match="another program has it open"):
+            synth.read_events(path)
+
+
+def test_the_damaged_one_of_a_folder_s_files_is_named(tmp_path):
+    whole = saved(np.savez, **{name: EVENTS[name] for name in "xytp"})
+    (tmp_path / "0000000000.npz").write_bytes(whole)
+    (tmp_path / "0000000001.npz").write_bytes(whole.replace(EVENTS["t"][5:7].tobytes(), bytes(16)))
+    with pytest.raises(synth.SynthError, match=r"0000000001\.npz: its NumPy \.npz data is damaged.*t\.npy"):
+        synth.read_events(tmp_path)

@@ -17,6 +17,7 @@ from numpy.lib import format as npy
 from synth_core.errors import SynthError
 from synth_core.events import LABELLED_EVENT_DTYPE, field_names
 from synth_core.formats.events.columns import HOW_TO_NAME
+from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.npy import StoredArray
 from synth_core.formats.events.options import ReadOptions
 from synth_core.formats.events.stream import EventStream, Origin
@@ -103,18 +104,30 @@ def numbered_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if _VID2E_NAME.fullmatch(path.name))
 
 
+@contextlib.contextmanager
+def _naming(part: Path) -> Iterator[None]:
+    """Say which of a folder's files an error is about."""
+    try:
+        with naming_the_cause(part):
+            yield
+    except SynthError as error:
+        raise SynthError(f"{part.name}: {error}") from None
+
+
 def read(path: Path, options: ReadOptions) -> EventStream:
     """Open an `.npz` file of events, or vid2e's folder of them, as a stream."""
     if not path.is_dir():
         return as_stream(_table(path, options), options)
     parts = numbered_files(path)
-    first = _table(parts[0], options)
+    with _naming(parts[0]):
+        first = _table(parts[0], options)
 
     def blocks() -> Iterator[Block]:
         for part in parts:
-            table = _table(part, options)
-            if table.titles != first.titles:
-                raise SynthError(f"{part.name} has other arrays than {parts[0].name}")
-            yield from table.blocks
+            with _naming(part):
+                table = _table(part, options)
+                if table.titles != first.titles:
+                    raise SynthError(f"it has other arrays than {parts[0].name}")
+                yield from table.blocks
 
     return as_stream(replace(first, blocks=blocks()), options)

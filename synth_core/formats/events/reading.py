@@ -1,13 +1,8 @@
 """Opening any event file. Its first bytes pick the reader, or else its suffix does."""
 
 import contextlib
-import csv
 import logging
 import os
-import struct
-import tokenize
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +13,10 @@ from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, join_events, sorted_by_time
 from synth_core.formats.events import aedat2, aedat3, dat, hdf5_layouts, npy, npz, text, vendor
 from synth_core.formats.events.checks import checked_blocks, disorder_warning
+from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.options import ReadOptions, Size, list_views
 from synth_core.formats.events.stream import LARGEST_SIDE_PX, EventStream
+from synth_core.formats.placeholders import PLACEHOLDER_BYTES, refuse_placeholder
 
 log = logging.getLogger("synth")
 
@@ -56,13 +53,15 @@ _READER_OF_SIGNATURE: dict[bytes, Reader] = {
     b"#!AER-DAT4": vendor.read_aedat4,
     b"\x89HDF": hdf5_layouts.read,
     b"\x93NUMPY": npy.read,
+    b"Event Stream": vendor.read_event_stream,
 }
-_GIT_LFS_POINTER = b"version https://git-lfs"
-# What libraries raise for a damaged file.
-_DAMAGE = (
-    *(OSError, LookupError, ValueError, TypeError, EOFError, RuntimeError, OverflowError, SyntaxError),
-    *(zipfile.BadZipFile, zlib.error, struct.error, csv.Error, tokenize.TokenError),
-)
+_ARCHIVE_OF_SIGNATURE = {
+    b"\x1f\x8b\x08": "gzip",
+    b"\xfd7zXZ": "xz",
+    b"7z\xbc\xaf": "7z",
+    b"Rar!": "RAR",
+    b"PK\3\4": "zip",
+}
 
 
 @dataclass(frozen=True)
@@ -95,11 +94,11 @@ def _reader(path: Path) -> Reader:
             return reader
         raise SynthError("it is a folder, and neither a ROS 2 bag nor vid2e's numbered .npz files")
     with path.open("rb") as file:
-        start = file.read(len(_GIT_LFS_POINTER))
-    if not start:
-        raise SynthError("it is empty")
-    if start == _GIT_LFS_POINTER:
-        raise SynthError("it is only a Git LFS pointer. Fetch the file itself, with `git lfs pull`")
+        start = file.read(PLACEHOLDER_BYTES)
+    refuse_placeholder(start)
+    archive = next((name for signature, name in _ARCHIVE_OF_SIGNATURE.items() if start.startswith(signature)), None)
+    if archive and (archive, path.suffix.lower()) != ("zip", ".npz"):
+        raise SynthError(f"it is a {archive} archive. Unpack it first")
     signed = [reader for signature, reader in _READER_OF_SIGNATURE.items() if start.startswith(signature)]
     if reader := signed[0] if signed else _READER_OF_SUFFIX.get(path.suffix.lower()):
         return reader
@@ -110,15 +109,10 @@ def _reader(path: Path) -> Reader:
 def _reading(path: Path) -> Iterator[None]:
     """Readers say only what is wrong. This names the file."""
     try:
-        yield
+        with naming_the_cause(path):
+            yield
     except SynthError as error:
         raise SynthError(f"Cannot read events from {path}: {error}.") from None
-    except PermissionError:
-        raise SynthError(f"Cannot read events from {path}: you have no permission to.") from None
-    except _DAMAGE as error:
-        raise SynthError(
-            f"Cannot read events from {path}: it is cut off, damaged, or no {path.suffix or 'event'} file ({error})."
-        ) from None
 
 
 def open_stream(path: Path, options: ReadOptions | None = None, quiet: bool = False) -> EventStream:

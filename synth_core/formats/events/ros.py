@@ -52,6 +52,8 @@ class _Message:
         size_bytes = struct.calcsize(f"<{code}")
         start = self._place if self._is_ros1 else self._place + -self._place % size_bytes
         self._place = start + size_bytes
+        if self._place > len(self._data):
+            raise SynthError("one of its messages is cut off")
         return struct.unpack_from(f"<{code}", self._data, start)[0]
 
     def _bytes(self) -> bytes:

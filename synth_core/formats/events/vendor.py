@@ -11,6 +11,7 @@ import numpy as np
 from synth_core.errors import SynthError
 from synth_core.events import field_names, make_events
 from synth_core.files import raise_if_no_room
+from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.options import ReadOptions
 from synth_core.formats.events.stream import EventStream, Origin
 
@@ -127,7 +128,7 @@ def read_aedat_frames(path: Path, camera: str = "") -> Iterator[tuple[np.ndarray
     """
     faery = _import_faery()
     try:
-        with _utf8_name(path) as name, faery.aedat.Decoder(name) as decoder:
+        with naming_the_cause(path), _failing_plainly(), _utf8_name(path) as name, faery.aedat.Decoder(name) as decoder:
             cameras = _camera_names(decoder)
             numbers = sorted(track.id for track in decoder.tracks() if track.data_type == "frame")
             if camera and len(set(cameras.values())) > 1:
@@ -136,5 +137,5 @@ def read_aedat_frames(path: Path, camera: str = "") -> Iterator[tuple[np.ndarray
                 if track.id in numbers[:1]:
                     exposure_us = frame.exposure_end_t - frame.exposure_start_t
                     yield frame.pixels, (frame.exposure_start_t or frame.t) + exposure_us // 2, exposure_us
-    except (RuntimeError, OSError) as error:
-        raise SynthError(f"{path} is cut off or is not an AEDAT4 file ({error}).") from None
+    except SynthError as error:
+        raise SynthError(f"Cannot read frames from {path}: {error}.") from None
