@@ -128,6 +128,19 @@ def test_the_first_bytes_settle_which_aedat_it_is(tmp_path):
         assert np.array_equal(read(tmp_path / "e.aedat", data).events, EVENTS)
 
 
+@pytest.mark.parametrize(
+    ("source", "size"),
+    [
+        (b"#Source 1: DAVIS240C", (240, 180)),
+        (b"# Source 1: DAVIS346B", (346, 260)),
+        (b"#Source 2: File,dvsSizeX=128,dvsSizeY=120,apsSizeX=0,apsSizeY=0\r\n#-Source 1: DVS128", (128, 120)),
+    ],
+)
+def test_the_source_of_an_aedat_31_gives_its_size(tmp_path, source, size):
+    recording = read(tmp_path / "e.aedat", aedat31_file(EVENTS).replace(b"#Source 1: DVS128", source))
+    assert np.array_equal(recording.events, EVENTS) and (recording.width, recording.height) == size
+
+
 def test_either_camera_of_a_stereo_aedat4_is_picked(tmp_path):
     path, by_camera = tmp_path / "e.aedat4", {"DVX_one": EVENTS, "DVX_two": random_events(200, seed=1)}
     configs = [dv_processing.io.MonoCameraWriter.EventOnlyConfig(name, (64, 48)) for name in by_camera]

@@ -22,7 +22,14 @@ _RECORD = np.dtype([("address", "<u4"), ("t", "<i4")])
 _VALID_BIT = 1
 _MASKS = {"x": 0x7FFF << 17, "y": 0x7FFF << 2, "p": 1 << 1}
 _CLOCK_BITS = 31
-_SIZES = {"DVS128": (128, 128), "DAVIS240": (240, 180), "DAVIS346": (346, 260), "DAVIS640": (640, 480)}
+_SIZES = {
+    "DVS128": (128, 128),
+    "DAVIS128": (128, 128),
+    "DAVIS208": (208, 192),
+    "DAVIS240": (240, 180),
+    "DAVIS346": (346, 260),
+    "DAVIS640": (640, 480),
+}
 
 
 class _PacketHead(NamedTuple):
@@ -36,15 +43,24 @@ class _PacketHead(NamedTuple):
     valid_count: int
 
 
+def _size(chip: str) -> tuple[int, int]:
+    """The width and height of a source, or zeros. cAER spells them out for a file that it has saved again."""
+    if stated := re.search(r"dvsSizeX=(\d{1,5}),dvsSizeY=(\d{1,5})", chip):
+        return int(stated[1]), int(stated[2])
+    return next((size for name, size in _SIZES.items() if chip.upper().startswith(name)), (0, 0))
+
+
 def read(path: Path, options: ReadOptions) -> EventStream:
     """Open an AEDAT 3.1 file as a stream."""
     options.refuse_layout("AEDAT 3.1")
     with path.open("rb") as file:
         text, last_line, _ = file.read(_LONGEST_HEADER_BYTES).partition(_LAST_LINE)
-    if not last_line or not re.search(rb"^#Format: RAW\s", text, re.MULTILINE):
-        raise SynthError("its header lacks the line #Format: RAW or #!END-HEADER. Compressed AEDAT 3.1 is not read")
-    chips = dict(re.findall(r"^#Source (\d{1,5}): (\w+)", text.decode(errors="replace"), re.MULTILINE))
-    views = [f"{chip} {source}" for source, chip in chips.items()]
+    if not last_line:
+        raise SynthError("its header never ends: it lacks the line #!END-HEADER")
+    if not re.search(rb"^# ?Format: RAW\s", text, re.MULTILINE):
+        raise SynthError("its header lacks the line #Format: RAW. Compressed AEDAT 3.1 is not read")
+    chips = dict(re.findall(r"^# ?Source (\d{1,5}): (.+)", text.decode(errors="replace"), re.MULTILINE))
+    views = [f"{chip.partition(',')[0].strip()} {source}" for source, chip in chips.items()]
     view = options.pick_view(views)
     source, chip = list(chips.items())[view] if chips else ("", "")
     origin = Origin("AEDAT 3.1", views, views[view] if views else "", is_from_camera=True)
@@ -78,5 +94,4 @@ def read(path: Path, options: ReadOptions) -> EventStream:
         if other_count:
             origin.left_out.append(f"{other_count:,} packets of gray frames, IMU samples and triggers")
 
-    size = next((size for name, size in _SIZES.items() if chip.upper().startswith(name)), (0, 0))
-    return EventStream(*size, in_large_blocks(packets(), RECORDS_AT_ONCE), origin=origin)
+    return EventStream(*_size(chip), in_large_blocks(packets(), RECORDS_AT_ONCE), origin=origin)
