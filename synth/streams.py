@@ -65,6 +65,7 @@ class ClipStream(IterableDataset[Clip]):
     ) -> None:
         check_view(view, 1 + len(sampler.config.camera.others), "The config")
         sampler.check_motions_travel("train")
+        sampler.library.name_new_problems()  # Here, so that each loader worker does not name these again.
         self.view = view
         self.sampler, self.transform = sampler, transform
         self._start, self._first_epoch = start, first_epoch
@@ -101,5 +102,7 @@ class ClipStream(IterableDataset[Clip]):
 def fresh_clip(sampler: SceneSampler, device: str, sequence: str, index: int, view: int = 0) -> Clip:
     """Make one clip of a named endless sequence, as tensors on `device`."""
     backend = get_backend(device)
-    clip = make_clip(sampler.config, sampler.sample(sequence, index), backend, sampler.plugins, view)
+    scene = sampler.sample(sequence, index)
+    sampler.library.name_new_problems()
+    clip = make_clip(sampler.config, scene, backend, sampler.plugins, view)
     return clip.to(getattr(backend, "device", "cpu"))

@@ -78,6 +78,13 @@ class MotionLibrary:
         self._longest_s = self._needed_s(bounds(config.speed)[1])
         self._start_bounds_s = (0.0, np.inf) if config.start_s is None else bounds(config.start_s)
         self._loaded: OrderedDict[str, Motion] = OrderedDict()
+        self._named_count = 0
+
+    def name_new_problems(self) -> None:
+        """Warn of each bad or doubtful file that has been read since the last call."""
+        if self._named_count < len(self.screenings):
+            _name_problems(dict(itertools.islice(self.screenings.items(), self._named_count, None)))
+            self._named_count = len(self.screenings)
 
     def _needed_s(self, speed: float) -> float:
         """The length of the clean stretch that a clip needs of a trial."""
@@ -349,14 +356,22 @@ def open_library(config: MotionConfig, split: SplitConfig, clip_s: float) -> Mot
     return library
 
 
-def report_screenings(screenings: dict[str, Screening]) -> None:
-    """Name each bad or doubtful file, and sum up how much of what was read had to be left out."""
-    damaged = [s.problem for _, s in sorted(screenings.items()) if s.problem and not (s.too_short or s.wrong_travel)]
-    for problem in damaged:
+def _damage(screenings: dict[str, Screening]) -> list[str]:
+    return [s.problem for _, s in sorted(screenings.items()) if s.problem and not (s.too_short or s.wrong_travel)]
+
+
+def _name_problems(screenings: dict[str, Screening]) -> None:
+    for problem in _damage(screenings):
         log.warning("Skipped %s", problem)
     for _, screening in sorted(screenings.items()):
         for warning in screening.warnings:
             log.warning("Check %s.", warning)
+
+
+def report_screenings(screenings: dict[str, Screening]) -> None:
+    """Name each bad or doubtful file, and sum up how much of what was read had to be left out."""
+    _name_problems(screenings)
+    damaged = _damage(screenings)
     frames, left_out = (sum(getattr(s, name) for s in screenings.values()) for name in ("frames", "frames_left_out"))
     log.info(
         "Of %d motions read, left out: %d bad, %d with no clean stretch as long as a clip, "

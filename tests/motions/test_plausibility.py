@@ -1,7 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 from performances import bvh_text, local_rotations, performance, read
 
+import synth
+from synth_motions import library
 from synth_motions.config import MotionConfig
 from synth_motions.loading import load_motion
 from synth_motions.plausibility import implausibilities
@@ -39,6 +43,19 @@ def test_generate_names_a_motion_whose_knee_bends_backwards(tmp_path, cli):
     flags = as_flags(SMALL | {"clip.outputs": "[]"})
     status, said = cli("generate", "--motions", path, "--n", 1, "--out", tmp_path / "data", *flags)
     assert status == 0 and "odd.bvh: a knee bends backwards" in said
+
+
+@pytest.mark.parametrize("is_read_up_front", [True, False])
+def test_a_stream_names_each_doubtful_or_bad_file_once(tmp_path, monkeypatch, caplog, is_read_up_front):
+    if not is_read_up_front:
+        monkeypatch.setattr(library, "_READ_UP_FRONT_BYTES", 0)
+    for name in "abc":
+        (tmp_path / f"hop_{name}.bvh").write_text(hop_text(30))
+    (tmp_path / "hop_d.bvh").write_text("HIERARCHY")
+    clips = synth.stream(SMALL | {"motions": str(tmp_path), "clip.outputs": []})
+    list(itertools.islice(clips, 12))
+    assert [caplog.text.count(f"hop_{name}.bvh: ") for name in "abcd"] == [1, 1, 1, 1]
+    assert caplog.text.count("about 60 frames a second") == 3
 
 
 def test_built_in_motions_are_plausible():
