@@ -22,7 +22,9 @@ POSE_KEYS = (
     "pose_world", "poses", "pose", "smpl_poses", "smpl_thetas", "pred_rotmat", "fullpose", "pose_est_fullposes",
     "body_pose", "pose_body", "poses_body", "smpl_pose", "smplx_body_pose",
 )  # fmt: skip
-_ROOT_KEYS = ("Rh", "smpl_orient_world", "global_orient", "root_orient", "poses_root", "smplx_root_pose")
+_ROOT_KEYS = (
+    "Rh", "smpl_orient_world", "poses_root_world", "global_orient", "root_orient", "poses_root", "smplx_root_pose",
+)  # fmt: skip
 # Translations that are a guess from the person's size in the image (`cam_trans`, `camera`) are left out.
 _TRANSLATION_KEYS = (
     "trans_world", "root_trans_world", "Th", "trans", "transl", "smpl_trans", "translation", "pose_est_trans",
@@ -32,6 +34,8 @@ _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate", "frame
 _NESTS = ("smpl_params_global", "sequence_results", "smpl", "smplx", "smpl_params", "body", "results", "arr_0")
 # AIST++ and 3DPW state no rate, and each has a key that no one else does.
 _FPS_BY_TELLTALE = {"smpl_scaling": 60.0, "campose_valid": 30.0}
+# WHAM's and GVHMR's worlds are Y-up. Only that tells someone who lies from someone who stands in another world.
+_Y_UP_TELLTALES = ("pose_world", "poses_root_world", "smpl_params_global")
 _PER_FRAME_KEYS = (*POSE_KEYS, *_ROOT_KEYS, *_TRANSLATION_KEYS)
 KNOWN_KEYS = (*_PER_FRAME_KEYS, *_FRAME_KEYS, *_RATE_KEYS, *_NESTS, *_FPS_BY_TELLTALE)
 _DEEPEST_NEST = 4
@@ -49,6 +53,7 @@ class Track:
     frames: np.ndarray  # (N,): the frame of the recording that each row is of
     fps: float | None  # of those frames, if the file tells
     is_amass: bool  # It has AMASS's keys, so it is motion capture, and most likely Z-up.
+    up_axis: str | None  # if its keys tell
     turns_about_origin: bool  # EasyMocap's root rotation is about the model's origin, and SMPL's about the pelvis.
 
 
@@ -116,7 +121,7 @@ def _frames_and_rate(record: Record, rows: int) -> tuple[np.ndarray, float | Non
     if key is None or rows < 2 or _numbers(record, key).size != rows:
         return np.arange(rows), fps
     times = _numbers(record, key).ravel()
-    if not (np.diff(times) > 0).all() or not np.isfinite(times).all():
+    if not np.isfinite(times).all() or (np.diff(times) < 0).any() or (key == "t_us" and not np.diff(times).all()):
         raise SynthError(f"its {key!r} does not rise from row to row, so it is not one person's motion")
     if key == "t_us":
         step_us = np.median(np.diff(times))
@@ -130,8 +135,11 @@ def _track(record: Record) -> Track:
     assert pose_key is not None
     quats = _joint_rotations(record, pose_key)
     frames, fps = _frames_and_rate(record, len(quats))
+    # ROMP gives a newcomer the number of the nearest person for some frames. Neither row of such a frame is trusted.
+    quats[np.isin(frames, frames[1:][np.diff(frames) == 0])] = np.nan
+    up_axis = "y" if any(key in record for key in _Y_UP_TELLTALES) else None
     is_amass = "poses" in record and "trans" in record and not any(key in record for key in _FPS_BY_TELLTALE)
-    return Track(quats, _translations_m(record, len(quats)), frames, fps, is_amass, "Rh" in record)
+    return Track(quats, _translations_m(record, len(quats)), frames, fps, is_amass, up_axis, "Rh" in record)
 
 
 def _has_poses(node: Any) -> bool:
@@ -160,10 +168,27 @@ def _people_in_frame(frame: Any) -> dict[Any, Record]:
     return {str(pose["id"]): pose for pose in people if _has_poses(pose) and "id" in pose and _is_one_pose(pose)}
 
 
+def _untracked_people(name: Any, frame: Any) -> list[Record]:
+    """Everyone in a named image, if this is what ROMP saves when it does not track them. It has had two layouts."""
+    if isinstance(name, str) and isinstance(frame, dict) and {"smpl_thetas", "center_confs"} <= frame.keys():
+        return [{"smpl_thetas": pose} for pose in np.atleast_2d(_numbers(frame, "smpl_thetas"))]
+    if isinstance(name, str) and isinstance(frame, list):
+        return [person for person in frame if _has_poses(person) and "center_conf" in person]
+    return []
+
+
+def _without_crowds(frames: dict[Any, Any]) -> dict[Any, Any]:
+    """The images, with no one in those that have several people whom nothing tells apart."""
+    found = {name: people for name, frame in frames.items() if (people := _untracked_people(name, frame))}
+    if 2 * sum(len(people) > 1 for people in found.values()) > len(found):
+        raise SynthError("most of its images have several people, who are not tracked. Run ROMP again with -t")
+    return frames | {name: people[0] if len(people) == 1 else None for name, people in found.items()}
+
+
 def _people_across_frames(frames: dict[Any, Any]) -> list[Record]:
     """One record for each person, from one entry for each image. Entries are in order, or keyed by frame number."""
     people: dict[Any, Record] = defaultdict(lambda: defaultdict(list))
-    for place, (name, frame) in enumerate(frames.items()):
+    for place, (name, frame) in enumerate(_without_crowds(frames).items()):
         for person, pose in _people_in_frame(frame).items():
             people[person]["frame_ids"].append(name if isinstance(name, int) else place)
             for key in _PER_FRAME_KEYS:
@@ -194,7 +219,7 @@ def _records(node: Any, depth: int, seen: set[int]) -> Iterator[Record]:
     rates = {key: entries[key] for key in _RATE_KEYS if key in entries}
     for key in _NESTS:  # The others then hold the same people again, in another frame or form.
         if records := list(_records(entries.get(key), depth + 1, seen)):
-            yield from (rates | record for record in records)
+            yield from (rates | {key: None} | record for record in records)  # The key may be a telltale.
             return
     nested = (record for entry in entries.values() for record in _records(entry, depth + 1, seen))
     yield from (rates | record for record in _people_across_frames(entries) or nested)

@@ -75,7 +75,7 @@ def smpl_to_motion(tracks: list[Track], fps: float | None, up_axis: str | None, 
     track = max(tracks, key=lambda track: _is_found(track).sum())
     found_rows = np.flatnonzero(_is_found(track))
     if len(found_rows) < 2:
-        raise SynthError("it has fewer than two frames with a person in them")
+        raise SynthError("it has fewer than two frames with one person in them")
     fps, warnings = (fps, []) if fps else _frame_rate(track, known_fps)
     if len(tracks) > 1:
         warnings.append(f"it holds {len(tracks)} people, and only the one who is seen longest is played")
@@ -91,6 +91,7 @@ def smpl_to_motion(tracks: list[Track], fps: float | None, up_axis: str | None, 
     if translations_m is not None and track.turns_about_origin:
         translations_m = translations_m + rotate(quats[:, 0], _ORIGIN_TO_PELVIS_M) - _ORIGIN_TO_PELVIS_M
 
+    up_axis = up_axis or track.up_axis
     up = AXES[up_axis] if up_axis else _find_up(quats, translations_m, track.is_amass)
     to_y_up = shortest_arc_quats(up, AXES["y"])
     world = stack_tracks(_world_rotations(quats, to_y_up))

@@ -23,6 +23,8 @@ _FINGERPRINTED_BYTES = 16 << 10  # Enough to reach past a BVH file's skeleton, i
 # What can follow the name in an id: a fingerprint, or in older datasets the file's suffix.
 _ID_ENDING = re.compile(r"(@[0-9a-f]{8}(-\d+)?|\.amc|\.bvh|\.npz)$", re.IGNORECASE)
 _AMASS_NAME = re.compile(r"(.+)_(?:poses|stageii)")
+# ROMP saves each image's poses, and then all of them again in one file.
+_ROMP_IMAGE_RESULTS, _ROMP_RESULTS = re.compile(r"[0-9]{8}\.npz"), "video_results.npz"
 _PROCEDURAL_NAME = re.compile(r"(procedural_[a-z_]+)_\d\d")
 
 
@@ -106,7 +108,10 @@ def _motions_among(container: Path, members: list[Member]) -> dict[Member, list[
     """Each motion's file, with the files of its further frames if it has one for each frame."""
     motions: dict[Member, list[Member]] = {}
     frames_in = defaultdict(list)
+    romp_folders = {member.path.parent for member in members if member.path.name == _ROMP_RESULTS}
     for member in members:
+        if member.path.parent in romp_folders and _ROMP_IMAGE_RESULTS.fullmatch(member.path.name):
+            continue
         if frame_number(member.path) is not None:
             frames_in[member.path.parent].append(member)
         elif _holds_poses(container, member):

@@ -41,6 +41,16 @@ def hmr2_frame(matrices):
     return {"tid": [2, 1], "tracked_time": [3, 0], "smpl": [stale, smpl], "camera": [np.array([0, 0, 70])] * 2}
 
 
+def romp_image(*poses):
+    return {
+        "smpl_thetas": np.array(poses),
+        "body_pose": np.array(poses)[:, 3:],
+        "center_confs": np.ones((len(poses), 1)),
+    }
+
+
+MATRICES = Rotation.from_rotvec(POSES.reshape(-1, 3)).as_matrix().reshape(-1, 24, 3, 3)
+WHAM_API = {"poses_body": MATRICES[:, 1:], "poses_root_world": MATRICES[:, 0], "trans_world": TRANS, "frame_id": IDS}
 WHAM = {"pose": CAMERA_POSES, "trans": 0 * TRANS, "pose_world": POSES, "trans_world": TRANS, "frame_ids": IDS}
 GVHMR = {"smpl_params_incam": tensors(CAMERA_POSES, 0 * TRANS), "smpl_params_global": tensors(POSES, TRANS)}
 ROMP = {"smpl_thetas": list(CAMERA_POSES), "cam_trans": list(0 * TRANS), "frame_id": list(IDS)}
@@ -53,10 +63,21 @@ LAYOUTS = {
         None,
     ),
     "wham.pkl": (joblib.dump, defaultdict(dict, {np.int64(0): WHAM}), None),
+    "wham_api.pkl": (joblib.dump, {0: WHAM_API}, None),
     "gvhmr.pt": (torch.save, GVHMR, None),
     "old_torch.pt": (lambda saved, path: torch.save(saved, path, _use_new_zipfile_serialization=False), GVHMR, None),
     "pickled_tensors.pkl": (pickled, tensors(POSES, TRANS) | {"fps": 25}, 25),
     "romp.npz": (in_npz, {"results": {}, "sequence_results": {1: ROMP}}, None),
+    "first_romp.npz": (
+        in_npz,
+        {"results": {f"{n}.jpg": [{"poses": pose, "center_conf": 1.0}] for n, pose in enumerate(CAMERA_POSES)}},
+        None,
+    ),
+    "easymocap.json": (  # Its newer models leave the root out of `poses`.
+        lambda saved, path: path.write_text(json.dumps(saved)),
+        [[{"id": 0, "Rh": [pose[:3]], "poses": [pose[3:]]}] for pose in POSES.tolist()],
+        None,
+    ),
     "tram.npy": (lambda saved, path: np.save(path, saved), {"pred_rotmat": CAMERA_MATRICES, "frame": IDS}, None),
     "aist.pkl": (pickled, {"smpl_poses": POSES, "smpl_trans": 93 * TRANS, "smpl_scaling": np.array([93.0])}, 60),
     "3dpw.pkl": (pickled, {"poses": [POSES], "trans": [TRANS], "campose_valid": [np.ones(FRAMES)]}, 30),
@@ -110,6 +131,41 @@ def test_easymocap_s_folder_of_frames_is_one_motion(tmp_path):
     assert_is_the_walk(motion)
     assert motion.fps == 30  # Only every other frame was fitted.
     np.testing.assert_allclose(np.diff(motion.hips, axis=0), np.diff(HIPS_M, axis=0) / LEG_M, atol=1e-4)
+
+
+def test_romp_s_folder_is_one_motion_unless_it_has_several_untracked_people(tmp_path):
+    def read_images(images):
+        for number, image in enumerate(images[:3]):
+            np.savez(tmp_path / f"{number:08d}.npz", results=image)
+        results = {f"{number:08d}.png": image for number, image in enumerate(images)}
+        np.savez(tmp_path / "video_results.npz", results=results, sequence_results={})
+        return read(tmp_path)
+
+    assert_is_the_walk(read_images([romp_image(pose) for pose in CAMERA_POSES]))
+    with pytest.raises(SynthError, match="several people.*-t"):
+        read_images([romp_image(pose, CAMERA_POSES[0]) for pose in CAMERA_POSES])
+
+
+def test_frames_in_which_romp_gives_two_people_one_number_are_dropouts(tmp_path):
+    rows = np.sort(np.r_[IDS, 20:30])
+    np.savez(
+        tmp_path / "a.npz", sequence_results={1: {"smpl_thetas": list(CAMERA_POSES[rows]), "frame_id": list(rows)}}
+    )
+    assert read(tmp_path).segments.tolist() == [[0, 19], [30, FRAMES - 1]]
+
+
+@pytest.mark.parametrize("name", ["wham.pkl", "gvhmr.pt"])
+def test_someone_who_lies_in_an_estimator_s_world_is_not_stood_up(tmp_path, name):
+    world, hips_m = performance("wave")
+    lying = Rotation.from_euler("x", -93, degrees=True)
+    poses, trans = smpl_parameters(world, hips_m, lying)
+    trans -= trans[0]  # WHAM's path starts at the origin, wherever the floor is.
+    layouts = {
+        "wham.pkl": {0: {"pose_world": poses, "trans_world": trans}},
+        "gvhmr.pt": {"smpl_params_global": tensors(poses, trans)},
+    }
+    LAYOUTS[name][0](layouts[name], tmp_path / name)
+    assert errors_deg(read(tmp_path), lying.as_matrix() @ world).max() < 0.1
 
 
 @pytest.mark.parametrize("up", Y_TO)
