@@ -14,6 +14,7 @@ from synth_core.errors import SynthError
 
 LARGEST_FILE_BYTES = 512 << 20
 FLOAT_BYTES = 8  # Numbers are worked on as float64, however narrow they are in the file.
+_ABSURD_BYTES = 10**9 << 20  # A damaged file may claim a size of hundreds of digits.
 _LONGEST_HEADER_BYTES = 1 << 16
 _NUMPY_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others without a bound.
 
@@ -21,27 +22,36 @@ _NUMPY_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpa
 def check_size(size_bytes: int) -> None:
     """Refuse a motion or body model that is past the size limit."""
     if size_bytes > LARGEST_FILE_BYTES:
-        raise SynthError(f"it takes {size_bytes >> 20:,} MiB, more than the limit of {LARGEST_FILE_BYTES >> 20} MiB")
+        size_mib = f"{size_bytes >> 20:,}" if size_bytes < _ABSURD_BYTES else f"over {_ABSURD_BYTES >> 20:,}"
+        raise SynthError(f"it takes {size_mib} MiB, more than the limit of {LARGEST_FILE_BYTES >> 20} MiB")
+
+
+def _parse_header(file: IO[bytes], version: tuple[int, int]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    if version == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    length = file.read(4)
+    if int.from_bytes(length, "little") > _LONGEST_HEADER_BYTES:  # NumPy would allocate it, and only then refuse it.
+        raise SynthError("an array's header is too long")
+    return np.lib.format.read_array_header_2_0(io.BytesIO(length + file.read(int.from_bytes(length, "little"))))
 
 
 def read_npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape that an `.npy` file claims, whether it is in Fortran's order, and its type."""
-    is_version_1 = np.lib.format.read_magic(file) == (1, 0)
-    if is_version_1:
-        return np.lib.format.read_array_header_1_0(file)
-    length = file.read(4)
-    if int.from_bytes(length, "little") > _LONGEST_HEADER_BYTES:  # NumPy would allocate it, and only then refuse it.
-        raise ValueError("an array's header is too long")
-    return np.lib.format.read_array_header_2_0(io.BytesIO(length + file.read(int.from_bytes(length, "little"))))
+    version = np.lib.format.read_magic(file)
+    try:
+        shape, is_fortran_order, dtype = _parse_header(file, version)
+    except (ValueError, TypeError, IndexError, SyntaxError, tokenize.TokenError, RecursionError, MemoryError):
+        is_cut_off = not file.read(1)
+        raise SynthError(f"the header of an array in it is {'cut off' if is_cut_off else 'damaged'}") from None
+    if min(shape, default=0) < 0:
+        raise SynthError("the header of an array in it is damaged: it gives a negative length")
+    return shape, is_fortran_order, dtype
 
 
 def _read_header(member: IO[bytes]) -> tuple[int, np.dtype]:
     """The number of elements that an `.npy` file claims, and their type."""
-    try:
-        shape, _, dtype = read_npy_header(member)
-    except (SyntaxError, tokenize.TokenError):
-        raise SynthError("the header of an array in it is damaged") from None
-    return abs(math.prod(shape)), dtype
+    shape, _, dtype = read_npy_header(member)
+    return math.prod(shape), dtype
 
 
 def check_members(members: Collection[zipfile.ZipInfo]) -> None:

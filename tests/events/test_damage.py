@@ -1,9 +1,11 @@
 """Whatever is done to a file, it gives a SynthError or events that are in order and on their sensor."""
 
+import contextlib
 import fcntl
 import gzip
 import io
 import re
+import sqlite3
 
 import numpy as np
 import pytest
@@ -137,5 +139,32 @@ def test_the_damaged_one_of_a_folder_s_files_is_named(tmp_path):
     whole = saved(np.savez, **{name: EVENTS[name] for name in "xytp"})
     (tmp_path / "0000000000.npz").write_bytes(whole)
     (tmp_path / "0000000001.npz").write_bytes(whole.replace(EVENTS["t"][5:7].tobytes(), bytes(16)))
-    with pytest.raises(synth.SynthError, match=r"0000000001\.npz: its NumPy \.npz data is damaged.*t\.npy"):
+    with pytest.raises(synth.SynthError, match=r"0000000001\.npz: its zip data is damaged.*t\.npy"):
         synth.read_events(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("table.npy", b"(120, 4)", b"(120, 4,", "header of an array in it is damaged"),
+        ("table.npy", b"(120, 4)", b"(-12, 4)", "negative length"),
+        ("plain.txt", b"64 48\n", b"64 48\n" + b"0 1 2 1\n" * 56 + b"0 -4 2 1\n", "event 57 has '-4' as x"),
+        ("plain.txt", b"\n", b" " * 50, "line 1 has over 4,096 characters"),
+    ],
+    ids=["header", "shape", "stray value", "one line"],
+)
+def test_the_damaged_place_is_named(tmp_path, name, old, new, cause):
+    (tmp_path / name).write_bytes(SAMPLES[name].replace(old, new))
+    with pytest.raises(synth.SynthError, match=cause):
+        synth.read_events(tmp_path / name)
+
+
+def test_a_bag_whose_topic_has_lost_its_type_is_refused(tmp_path):
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "e.db3")) as bag:
+        bag.executescript(
+            "create table topics(id, name, type, serialization_format, offered_qos_profiles);"
+            "create table messages(id, topic_id, timestamp);"
+            "insert into topics values(1, '/events', null, 'cdr', ''); insert into messages values(1, 1, 1);"
+        )
+    with pytest.raises(synth.SynthError, match="no topic of the type"):
+        synth.read_events(path)

@@ -169,12 +169,22 @@ def guess_roles(sample: Sequence[np.ndarray], named: Sequence[str]) -> list[str]
     first_row = " ".join(str(column[0])[:24] for column in sample[:_MOST_UNKNOWN_COLUMNS])
     raise SynthError(
         f"its {len(sample)} columns, which begin `{first_row}`, are not clearly times in order, whole pixels x and y, "
-        f"and a polarity of 1, 0 or -1{_first_word(sample)}. {HOW_TO_ORDER}"
+        f"and a polarity of 1, 0 or -1{_first_stray(sample, candidates)}. {HOW_TO_ORDER}"
     )
 
 
-def _first_word(sample: Sequence[np.ndarray]) -> str:
-    """A remark on the first value that is no number, if there is one."""
+def _first_stray(sample: Sequence[np.ndarray], orders: Sequence[Sequence[str]]) -> str:
+    """A remark on the first value that does not suit the order that holds longest, or else on one that is no number."""
+    pairs = {(place, role) for order in orders for place, role in enumerate(order) if role in NEEDED_ROLES}
+    misfit_rows = {
+        (place, role): first_misfit(role, sample[place]) for place, role in pairs if not fits(role, sample[place])
+    }
+    strays_of_orders = [
+        [(misfit_rows[pair], *pair) for pair in enumerate(order) if pair in misfit_rows] for order in orders
+    ]
+    row, place, role = max((min(strays) for strays in strays_of_orders if strays), default=(0, 0, ""))
+    if row > 0 and all(strays_of_orders):
+        return f" (event {row + 1} has {str(sample[place][row])[:40]!r} as {role})"
     for column in sample:
         if not fits("t", column) and column.dtype.kind != "b":
             row = first_misfit("t", column)

@@ -86,7 +86,7 @@ def holds_events(path: Path) -> bool:
     """Whether a `.npy` file is a table, and not a stack of images."""
     try:
         return StoredArray(lambda: path.open("rb")).is_table
-    except ValueError:
+    except (ValueError, SynthError):
         return False
 
 

@@ -17,12 +17,12 @@ from numpy.lib import format as npy
 from synth_core.errors import SynthError
 from synth_core.events import LABELLED_EVENT_DTYPE, field_names
 from synth_core.formats.events.columns import HOW_TO_NAME
-from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.npy import StoredArray
 from synth_core.formats.events.options import ReadOptions
 from synth_core.formats.events.stream import EventStream, Origin
 from synth_core.formats.events.table import Block, Table, as_stream, tables_of_events, wanted_arrays
 from synth_core.formats.events.time_units import UNIT_OF_WORD
+from synth_core.formats.failures import naming_the_cause
 
 _VID2E_NAME = re.compile(r"\d{10}\.npz")
 _LONGEST_NOTE_BYTES = 1 << 20

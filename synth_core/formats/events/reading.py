@@ -13,9 +13,9 @@ from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, join_events, sorted_by_time
 from synth_core.formats.events import aedat2, aedat3, dat, hdf5_layouts, npy, npz, text, vendor
 from synth_core.formats.events.checks import checked_blocks, disorder_warning
-from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.options import ReadOptions, Size, list_views
 from synth_core.formats.events.stream import LARGEST_SIDE_PX, EventStream
+from synth_core.formats.failures import naming_the_cause
 from synth_core.formats.placeholders import PLACEHOLDER_BYTES, refuse_placeholder
 
 log = logging.getLogger("synth")

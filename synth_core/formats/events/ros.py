@@ -137,7 +137,7 @@ def read(path: Path, options: ReadOptions) -> EventStream:
     options.refuse_layout("A ROS message")
     is_ros1 = path.is_file() and path.suffix.lower() == ".bag"
     with _open_bag(path, is_ros1) as bag:
-        types = {connection.topic: connection.msgtype for connection in bag.connections}
+        types = {connection.topic: connection.msgtype or "" for connection in bag.connections}
     topics = sorted(topic for topic, name in types.items() if name.endswith(("/EventArray", "/EventPacket")))
     if not topics:
         found = ", ".join(f"{topic} ({name})" for topic, name in types.items()) or "none"

@@ -92,7 +92,9 @@ def _read_lines(file: IO[str]) -> tuple[list[str], str]:
     while line := file.readline(LONGEST_LINE):
         if "\0" in line:
             raise SynthError("it is not UTF-8 text. If it is UTF-16, save it again as UTF-8")
-        if len(line) == LONGEST_LINE or len(lines) == _MOST_LINES:
+        if len(line) == LONGEST_LINE:
+            raise SynthError(f"line {len(lines) + 1} has over {LONGEST_LINE:,} characters, and so is no single event")
+        if len(lines) == _MOST_LINES:
             raise SynthError(f"it has no event by line {len(lines) + 1}, which begins `{line[:40].strip()}`")
         if _is_event(line):
             return lines, line.partition("#")[0].strip() or line.strip()

@@ -11,9 +11,9 @@ import numpy as np
 from synth_core.errors import SynthError
 from synth_core.events import field_names, make_events
 from synth_core.files import raise_if_no_room
-from synth_core.formats.events.failures import naming_the_cause
 from synth_core.formats.events.options import ReadOptions
 from synth_core.formats.events.stream import EventStream, Origin
+from synth_core.formats.failures import naming_the_cause
 
 _PACKET_EVENTS = 1 << 16
 _OTHER_TRACKS = {"frame": "gray frames", "imus": "IMU samples", "triggers": "triggers"}

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import errno
+import io
 import os
 import struct
 import tokenize
@@ -10,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from synth_core.errors import SynthError
 
@@ -25,7 +26,7 @@ class _Format(NamedTuple):
 
 _FORMATS = (
     _Format("HDF5", (".h5", ".hdf5"), b"\x89HDF", ("truncated file",)),
-    _Format("NumPy .npz", (".npz",), b"PK", ("not a zip file",)),  # A zip's index is at its end.
+    _Format("zip", (".npz",), b"PK", ("not a zip file",)),  # A zip's index is at its end.
     _Format("NumPy .npy", (".npy",), b"\x93NUMPY", ("EOF: reading",)),
     _Format("AEDAT4", (".aedat4",), b"#!AER-DAT4", ("failed to fill whole buffer", "Range [4, 8) is out of bounds")),
     _Format("ROS 1 bag", (".bag",), b"#ROSBAG", ("not be read from file", "not read uint32."), "rosbag reindex"),
@@ -47,24 +48,23 @@ _BYTES_SHOWN = 16
 _LONGEST_DETAIL = 160
 
 
-def _cause_in_file(path: Path, detail: str) -> str:
+def _cause_in_file(file: IO[bytes], suffix: str, detail: str) -> str:
     """The cause, from the file's first bytes and from what the library of its format says."""
-    with path.open("rb") as file:
-        start = file.read(_BYTES_SHOWN)
+    start = file.read(_BYTES_SHOWN)
     actual = next((known for known in _FORMATS if start.startswith(known.signature)), None)
-    named = next((known for known in _FORMATS if path.suffix.lower() in known.suffixes), None)
+    named = next((known for known in _FORMATS if suffix.lower() in known.suffixes), None)
     if named and actual is None:
-        return f"its name ends in {path.suffix}, but it is not {named.name} data: it begins with {start!r}"
+        return f"its name ends in {suffix}, but it is not {named.name} data: it begins with {start!r}"
     if actual is None:
         return f"its data is damaged ({detail})"
     if any(words in detail for words in actual.cut_off_words):
         repair = f", or save what is there with `{actual.repair}`" if actual.repair else ""
-        size_bytes = path.stat().st_size
+        size_bytes = file.seek(0, os.SEEK_END)
         return f"it is cut off: it ends at byte {size_bytes:,}, inside its {actual.name} data. Copy it again{repair}"
     return f"its {actual.name} data is damaged ({detail}). Copy it again"
 
 
-def _cause(path: Path, error: Exception) -> str:
+def _cause(path: Path, contents: bytes | None, error: Exception) -> str:
     message = " ".join(str(error).split())
     if known := next((cause for words, cause in _CAUSE_OF_WORDS.items() if words in message), None):
         return known
@@ -72,16 +72,20 @@ def _cause(path: Path, error: Exception) -> str:
         return "you have no permission to"
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # That one is a seek to a wild place.
         return f"the system cannot read it ({os.strerror(error.errno or 0)})"
-    detail = message[:_LONGEST_DETAIL]
-    return f"a file in it is damaged ({detail})" if path.is_dir() else _cause_in_file(path, detail)
+    detail = message[:_LONGEST_DETAIL] or type(error).__name__
+    if contents is None and path.is_dir():
+        return f"a file in it is damaged ({detail})"
+    with path.open("rb") if contents is None else io.BytesIO(contents) as file:
+        return _cause_in_file(file, path.suffix, detail)
 
 
 @contextlib.contextmanager
-def naming_the_cause(path: Path) -> Iterator[None]:
-    """Turn a library's failure to read `path` into a SynthError that says what is wrong with the file."""
+def naming_the_cause(path: Path, contents: bytes | None = None) -> Iterator[None]:
+    """Turn a library's failure to read `path` into a SynthError that says what is wrong with the file.
+
+    With `contents`, as of a member of a zip, `path` is only its name.
+    """
     try:
         yield
-    except SynthError:
-        raise
     except _LIBRARY_ERRORS as error:
-        raise SynthError(_cause(path, error)) from None
+        raise SynthError(_cause(path, contents, error)) from None
