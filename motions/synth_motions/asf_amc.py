@@ -106,7 +106,7 @@ def _read_amc(text: str, bones: dict[str, _Bone]) -> dict[str, np.ndarray]:
     values = {}
     for name, column in columns.items():
         value_columns = range(column + 1, column + 1 + len(bones[name].channels))
-        values[name] = np.array([words.numbers(slice(first, None, stride)) for first in value_columns]).T
+        values[name] = np.array([words.numbers(stride, slice(first, None, stride)) for first in value_columns]).T
     return values
 
 

@@ -10,7 +10,7 @@ from synth_motions.quaternions import IDENTITY, about_axis, product
 from synth_motions.skeleton import MOST_JOINTS, Skeleton, check_animation_size
 from synth_motions.words import Words
 
-_MOTION_HEADER = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d+)\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE)
+_MOTION_HEADER = re.compile(r"\bMOTION\s+Frames\s*:\s*(\d{1,18})\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE)
 _STATEMENT = re.compile(r"[{}]|\b(ROOT|JOINT|End|OFFSET|CHANNELS)[ \t]([^\r\n{}]*)", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _FIRST_ROW = re.compile(r"\S[^\r\n]*")
@@ -63,14 +63,18 @@ def _read_hierarchy(text: str) -> _Hierarchy:
     return _Hierarchy(names, parents, offsets, columns)
 
 
-def _frame_rate(frame_time_s: float) -> float:
+def _frame_rate(frame_time: str) -> float:
+    try:
+        frame_time_s = float(frame_time)
+    except ValueError:
+        raise SynthError(f"its Frame Time is {frame_time[:40]!r}, which is no number") from None
     fps = 1 / frame_time_s if frame_time_s > 1e-9 else 0.0
     return round(fps) if abs(fps - round(fps)) < _FPS_ROUNDING * fps else fps
 
 
 def _read_rows(text: str, channels: int, promised_frames: int) -> np.ndarray:
     """The frames (N, channels). Whole rows count for more than the header, which exporters often have one off."""
-    values = Words(text.rstrip(_PADDING)).numbers()
+    values = Words(text.rstrip(_PADDING)).numbers(channels)
     first_row = _FIRST_ROW.search(text)
     if first_row is None or not len(values):
         raise SynthError("it holds a skeleton, but no frames")
@@ -94,11 +98,19 @@ def _with_offsets(translations: dict[int, np.ndarray], offsets: np.ndarray) -> d
     return translations | {joint: translations[joint] + offsets[joint] for joint in bones}
 
 
+def _why_no_motion(text: str) -> str:
+    if not re.search(r"\b(HIERARCHY|ROOT)\s", text, re.IGNORECASE):
+        return f"it is not a BVH file: it has no HIERARCHY, and begins with {text[:20]!r}"
+    if not re.search(r"\b(MOTION|Frames)\b", text, re.IGNORECASE):
+        return "it ends before its MOTION section, so it holds no frames"
+    return "its MOTION section must begin with `Frames:` and a whole number, and then `Frame Time:` and a number"
+
+
 def read_bvh(text: str) -> tuple[Skeleton, float]:
     """Parse a BVH file into its animated rig and its frame rate."""
     header = _MOTION_HEADER.search(text)
     if header is None:
-        raise SynthError("it has no MOTION section with Frames and Frame Time, so it is cut off or not a BVH file")
+        raise SynthError(_why_no_motion(text))
     if _DECIMAL_COMMA.search(header[2]):  # It was written in a locale that has them.
         return read_bvh(_DECIMAL_COMMA.sub(".", text))
     names, parents, offsets, columns = _read_hierarchy(text[: header.start()])
@@ -117,4 +129,4 @@ def read_bvh(text: str) -> tuple[Skeleton, float]:
             translation = translations.setdefault(joint, np.tile(offsets[joint], (len(rows), 1)))
             translation[:, "xyz".index(axis)] = track
     translations = _with_offsets(translations, np.array(offsets))
-    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), _frame_rate(float(header[2]))
+    return Skeleton(names, np.array(parents), np.array(offsets), rotations, translations), _frame_rate(header[2])

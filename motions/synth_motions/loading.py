@@ -11,6 +11,7 @@ import numpy as np
 from synth_core.cache import versioned_cache_dir
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
+from synth_core.formats.placeholders import refuse_placeholder
 from synth_motions import cmu
 from synth_motions.asf_amc import read_asf_amc, stated_frame_rate
 from synth_motions.bvh import read_bvh
@@ -64,6 +65,7 @@ def _parse_bvh(name: str, bvh: bytes, config: MotionConfig) -> Motion:
 def _parse(path: PurePosixPath, files: dict[str, bytes], config: MotionConfig) -> Motion:
     """The motion in a file, with its ASF skeleton or its further frames after it in `files`."""
     suffix, (first, *others) = path.suffix.lower(), files.values()
+    refuse_placeholder(first)
     if suffix == ".amc":
         return _parse_amc(path.stem, first, others[0], config)
     if suffix == ".bvh":
@@ -116,5 +118,7 @@ def load_motion(source: Source, config: MotionConfig, at_least_s: float = 0.0) -
         return bridged(_load_file(source, source.container, config), config.bridge_s)
     except SynthError as error:
         raise SynthError(f"{source.label}: {error}") from None
+    except READ_ERRORS as error:
+        raise SynthError(f"{source.label}: it cannot be read from its folder or zip ({error})") from None
     except _DAMAGE as error:
-        raise SynthError(f"{source.label}: it is damaged or unreadable ({error})") from None
+        raise SynthError(f"{source.label}: its values make no motion ({error})") from None

@@ -4,12 +4,12 @@ import io
 import json
 import re
 from collections.abc import Callable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from synth_core.errors import SynthError
+from synth_core.formats.failures import naming_the_cause
 from synth_core.formats.npz_files import read_npy, read_npz
 from synth_core.formats.safe_pickle import load_arrays_pickle, load_joblib_arrays, load_torch_arrays
 from synth_motions.smpl_layouts import KNOWN_KEYS, POSE_KEYS
@@ -33,8 +33,11 @@ def frame_number(path: PurePosixPath) -> int | None:
 
 def load_saved(suffix: str, data: bytes) -> Any:
     """The dicts, lists and arrays in one file."""
-    if not data:
-        raise SynthError("it is empty")
+    with naming_the_cause(Path(f"motion{suffix}"), data):
+        return _load(suffix, data)
+
+
+def _load(suffix: str, data: bytes) -> Any:
     if suffix == ".json":
         return json.loads(data)
     if suffix == ".npy":

@@ -1,5 +1,7 @@
 """Finding the people in what datasets and pose estimators save, by the keys that they use."""
 
+import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,11 +63,28 @@ def _first_key(record: Record, keys: tuple[str, ...]) -> str | None:
     return next((key for key in keys if record.get(key) is not None), None)
 
 
+def _claimed_count(value: Any) -> int:
+    """How many numbers nested lists make as one array, judging by the first item of each. An empty axis counts as 1."""
+    count = 1
+    while isinstance(value, list | tuple) and value:
+        count, value = count * len(value), value[0]
+    return count * math.prod(max(length, 1) for length in getattr(value, "shape", ()))
+
+
 def _numbers(record: Record, key: str) -> np.ndarray:
-    try:
-        return np.asarray(record[key], float)
-    except (ValueError, TypeError):
-        raise SynthError(f"its {key!r} is not an array of numbers") from None
+    check_size(_claimed_count(record[key]) * FLOAT_BYTES)  # A list may hold one large array many times.
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        values = np.asarray(record[key])
+        if values.dtype.kind != "c":
+            return values.astype(float, copy=False)
+    raise SynthError(f"its {key!r} is not an array of numbers")
+
+
+def _one_number(record: Record, key: str) -> float:
+    values = _numbers(record, key)
+    if values.size != 1:
+        raise SynthError(f"its {key!r} must be one number, and has shape {values.shape}")
+    return values.item()
 
 
 def _quats(record: Record, key: str) -> np.ndarray:
@@ -109,14 +128,14 @@ def _translations_m(record: Record, rows: int) -> np.ndarray | None:
     translations = _numbers(record, key)
     if translations.size != 3 * rows or len(translations) != rows:
         raise SynthError(f"it has {rows} poses, so its {key!r} must be ({rows}, 3), but it is {translations.shape}")
-    units_per_m = _numbers(record, "smpl_scaling").item() if "smpl_scaling" in record else 1.0
+    units_per_m = _one_number(record, "smpl_scaling") if "smpl_scaling" in record else 1.0
     return translations.reshape(rows, 3) / units_per_m
 
 
 def _frames_and_rate(record: Record, rows: int) -> tuple[np.ndarray, float | None]:
     fps = next((fps for key, fps in _FPS_BY_TELLTALE.items() if key in record), None)
     if rate_key := _first_key(record, _RATE_KEYS):
-        fps = _numbers(record, rate_key).item()
+        fps = _one_number(record, rate_key)
     key = _first_key(record, _FRAME_KEYS)
     if key is None or rows < 2 or _numbers(record, key).size != rows:
         return np.arange(rows), fps
@@ -201,10 +220,13 @@ def _people_in_record(record: Record) -> list[Record]:
     """The record itself, or one for each person if its arrays start with an axis of people, as 3DPW's do."""
     poses = _numbers(record, _first_key(record, POSE_KEYS) or "")
     numbers_per_entry = np.prod(poses.shape[2:])
-    if poses.ndim < 3 or poses.shape[1] == 1 or numbers_per_entry < 3 * min(_JOINTS_WITHOUT_ROOT):
+    if poses.ndim < 3 or poses.shape[1] < 2 or numbers_per_entry < 3 * min(_JOINTS_WITHOUT_ROOT):
         return [record]
-    keys = [key for key in _PER_FRAME_KEYS if record.get(key) is not None]
-    return [record | {key: _numbers(record, key)[person] for key in keys} for person in range(len(poses))]
+    arrays = {key: _numbers(record, key) for key in _PER_FRAME_KEYS if record.get(key) is not None}
+    for key, array in arrays.items():
+        if array.shape[:1] != poses.shape[:1]:
+            raise SynthError(f"it has the poses of {len(poses)} people, and its {key!r} has shape {array.shape}")
+    return [record | {key: array[person] for key, array in arrays.items()} for person in range(len(poses))]
 
 
 def _records(node: Any, depth: int, seen: set[int]) -> Iterator[Record]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from synth_core.errors import SynthError
 from synth_motions.kernels.text import scan_words
 
 
@@ -30,11 +31,15 @@ class Words:
         found = self._characters.take(np.arange(len(wanted))[:, None] + starts, mode="clip")
         return (ends - starts == len(wanted)) & (found == wanted[:, None]).all(0)
 
-    def numbers(self, which: slice = slice(None)) -> np.ndarray:
-        """These words as `float` reads them. It raises a ValueError for one that is no number."""
-        numbers = self._numbers[which].copy()
-        unusual = np.isnan(numbers)  # such as 1e-15
-        numbers[unusual] = [
-            float(self._bytes[start:end].decode()) for start, end in self._spans[which][unusual].tolist()
-        ]
+    def numbers(self, frame_length: int, which: slice = slice(None)) -> np.ndarray:
+        """These words as `float` reads them. Raises for one that is no number, and names its frame of so many words."""
+        numbers, indices = self._numbers[which].copy(), range(len(self))[which]
+        unusual = np.flatnonzero(np.isnan(numbers))  # such as 1e-15
+        for place, (start, end) in zip(unusual.tolist(), self._spans[which][unusual].tolist()):
+            word = self._bytes[start:end].decode()
+            try:
+                numbers[place] = float(word)
+            except ValueError:
+                frame = indices[place] // frame_length + 1
+                raise SynthError(f"frame {frame} has {word[:40]!r} where a number belongs") from None
         return numbers

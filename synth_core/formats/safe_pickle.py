@@ -11,6 +11,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any, ClassVar
 
 import numpy as np
@@ -18,7 +19,9 @@ import scipy.sparse
 
 from synth_core.errors import SynthError
 from synth_core.formats import npz_files
+from synth_core.formats.failures import naming_the_cause
 from synth_core.formats.npz_files import FLOAT_BYTES, check_size
+from synth_core.formats.placeholders import refuse_placeholder
 
 _PLAIN_DTYPE = re.compile(r"[biufcSUVOMm]\d{1,6}")
 _ZLIB_AND_GZIP_MAGIC = (b"x", b"\x1f\x8b")
@@ -28,6 +31,9 @@ _TORCH_DTYPES = {
     "Bool": "b1",
 }  # fmt: skip
 _TORCH_PREAMBLE_PICKLES = 3  # Its older format starts with a magic number, a version and a description of the system.
+_PICKLE_STARTS = (pickle.PROTO, pickle.MARK, pickle.GLOBAL, pickle.EMPTY_DICT, pickle.EMPTY_LIST)
+_MOST_REPEATED_ITEMS = 1_000_000  # beyond one for each byte. Lists that repeat one another can stand for trillions.
+_DEEPEST_TUPLE = 32  # Python hashes a tuple by recursion, with no limit.
 
 
 class _Inert:
@@ -137,6 +143,27 @@ _ALLOWED: dict[tuple[str, str], Any] = {
 }
 
 
+def _refuse_deep_tuple(value: tuple, depth: int = 1) -> None:
+    if depth > _DEEPEST_TUPLE:
+        raise pickle.UnpicklingError("its tuples are nested too deeply")
+    for item in value:
+        if isinstance(item, tuple):
+            _refuse_deep_tuple(item, depth + 1)
+
+
+def _followed_by(step: Callable[[Any], None], *opcodes: bytes) -> dict[int, Callable[[Any], None]]:
+    """Python's handlers of these opcodes, each with one more step after it."""
+
+    def extended(handler: Callable[[Any], None]) -> Callable[[Any], None]:
+        def handle(unpickler: Any) -> None:
+            handler(unpickler)
+            step(unpickler)
+
+        return handle
+
+    return {opcode[0]: extended(pickle._Unpickler.dispatch[opcode[0]]) for opcode in opcodes}
+
+
 class _ArraysOnly(pickle._Unpickler):
     """The pure-Python unpickler. Only that one can read between two opcodes, and allocates no more than it reads."""
 
@@ -146,6 +173,48 @@ class _ArraysOnly(pickle._Unpickler):
     def __init__(self, file: IO[bytes], storage_of: Callable[[np.dtype, str, int], np.ndarray] | None = None) -> None:
         super().__init__(file, encoding="latin1")  # SMPL's files were written by Python 2.
         self._file, self._storage_of = file, storage_of
+        self._repeated_count = 0
+
+    def load(self) -> Any:
+        """The next object. Raises a SynthError that says where and how the pickle is broken."""
+        start = self._file.tell()
+        try:
+            return super().load()
+        except SynthError:
+            raise
+        except Exception as error:  # A damaged pickle can raise anything.
+            raise SynthError(self._fault(start, error)) from None
+
+    def _fault(self, start: int, error: Exception) -> str:
+        place = self._file.tell()
+        is_at_end = not self._file.read(1)
+        self._file.seek(start)
+        first_bytes = self._file.read(16)
+        if start == 0 and not first_bytes.startswith(_PICKLE_STARTS):
+            return f"it is not a pickle: it begins with {first_bytes!r}"
+        self._file.seek(-1, io.SEEK_END)
+        if is_at_end and (self._file.read(1) != pickle.STOP or isinstance(error, EOFError)):
+            return f"it is cut off: it ends at byte {place:,}, inside its pickle"
+        detail = f": {error}" if isinstance(error, pickle.UnpicklingError) else ""
+        return f"its pickle is damaged before byte {place:,}{detail}"
+
+    def _copy(self, value: Any) -> Any:
+        """A copy of nested lists, tuples and dicts, which shares all else."""
+        if type(value) not in (list, tuple, dict):
+            return value
+        self._repeated_count += len(value)
+        if self._repeated_count > _MOST_REPEATED_ITEMS + self._file.tell():
+            raise SynthError(f"its lists repeat one another past the limit of {_MOST_REPEATED_ITEMS:,} items")
+        if isinstance(value, dict):
+            return {self._copy(key): self._copy(item) for key, item in value.items()}
+        return type(value)([self._copy(item) for item in value])
+
+    def _unshare(self) -> None:
+        """Copy what is used again. No list can then hold itself, or stand for more items than have been counted."""
+        self.stack[-1] = self._copy(self.stack[-1])
+
+    def _check_tuple(self) -> None:
+        _refuse_deep_tuple(self.stack[-1])
 
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]
@@ -176,18 +245,12 @@ class _ArraysOnly(pickle._Unpickler):
         (size,) = struct.unpack("<Q", self.read(8))
         self.stack.append(self.read(size))
 
-    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _build, pickle.BYTEARRAY8[0]: _bytearray}  # type: ignore[assignment]
-
-
-def _explained(load: Callable[[], Any]) -> Any:
-    try:
-        return load()
-    except SynthError:
-        raise
-    except EOFError:
-        raise SynthError("it is cut off") from None
-    except Exception as error:  # A damaged pickle can raise anything.
-        raise SynthError(f"it is cut off, damaged or not a pickle ({str(error)[:200]})") from None
+    dispatch: ClassVar = (
+        pickle._Unpickler.dispatch  # type: ignore[assignment]
+        | {pickle.BUILD[0]: _build, pickle.BYTEARRAY8[0]: _bytearray}
+        | _followed_by(_unshare, pickle.GET, pickle.BINGET, pickle.LONG_BINGET, pickle.DUP)
+        | _followed_by(_check_tuple, pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
+    )
 
 
 def _load_old_torch(file: IO[bytes]) -> Any:
@@ -206,9 +269,15 @@ def _load_old_torch(file: IO[bytes]) -> Any:
     for _ in range(_TORCH_PREAMBLE_PICKLES - 1):
         _ArraysOnly(file).load()
     saved = _ArraysOnly(file, empty_storage).load()
-    for key in _ArraysOnly(file).load():
+    keys = _ArraysOnly(file).load()
+    if not isinstance(keys, list) or not all(isinstance(key, str) and key in storages for key in keys):
+        raise SynthError("its list of tensors is damaged")
+    for key in keys:
         file.read(8)  # the count again
-        storages[key][:] = np.frombuffer(file.read(storages[key].nbytes), storages[key].dtype)
+        data = file.read(storages[key].nbytes)
+        if len(data) < storages[key].nbytes:
+            raise SynthError("it is cut off inside a tensor")
+        storages[key][:] = np.frombuffer(data, storages[key].dtype)
     return saved
 
 
@@ -228,15 +297,18 @@ def _load_torch(file: IO[bytes]) -> Any:
 
 def load_arrays_pickle(file: IO[bytes]) -> Any:
     """Unpickle plain data and arrays. chumpy and SciPy objects become inert ones for `to_array`; others raise."""
-    in_memory = io.BytesIO(file.read())  # A real file would allocate whatever length the pickle claims.
-    return _explained(_ArraysOnly(in_memory).load)
+    data = file.read()  # A real file would allocate whatever length the pickle claims.
+    refuse_placeholder(data)
+    return _ArraysOnly(io.BytesIO(data)).load()
 
 
 def load_joblib_arrays(data: bytes) -> Any:
     """What `pickle.dump` or `joblib.dump` wrote, plainly or with zlib or gzip."""
     if data.startswith(_ZLIB_AND_GZIP_MAGIC):
-        packed, unpacker = data, zlib.decompressobj(_ZLIB_OR_GZIP_WINDOW)
-        data = _explained(lambda: unpacker.decompress(packed, npz_files.LARGEST_FILE_BYTES + 1))
+        try:
+            data = zlib.decompressobj(_ZLIB_OR_GZIP_WINDOW).decompress(data, npz_files.LARGEST_FILE_BYTES + 1)
+        except zlib.error as error:
+            raise SynthError(f"its compressed data is damaged ({error})") from None
         check_size(len(data))
     return load_arrays_pickle(io.BytesIO(data))
 
@@ -244,7 +316,8 @@ def load_joblib_arrays(data: bytes) -> Any:
 def load_torch_arrays(data: bytes) -> Any:
     """What `torch.save` wrote, with arrays in place of tensors."""
     load = _load_torch if data.startswith(b"PK") else _load_old_torch
-    return _explained(lambda: load(io.BytesIO(data)))
+    with naming_the_cause(Path(), data):
+        return load(io.BytesIO(data))
 
 
 def _dense(sparse: _Sparse) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Seeded damage to every kind of file that we parse: the result is a sound motion or a SynthError."""
 
+import functools
 import io
 import pickle
 import re
@@ -13,6 +14,7 @@ import torch
 from performances import bvh_text, performance, read, smpl_parameters
 
 from synth import SynthError
+from synth_core.formats import safe_pickle
 from synth_core.formats.safe_pickle import load_arrays_pickle, to_array
 
 JUNK = [
@@ -109,3 +111,42 @@ def test_a_sparse_matrix_with_wild_pointers_does_not_crash_scipy():
     matrix.indptr[:] = 0, 10**9, 0, 0
     with pytest.raises((SynthError, ValueError)):
         to_array(load_arrays_pickle(io.BytesIO(pickle.dumps(matrix))))
+
+
+def repeated_lists(levels):
+    return functools.reduce(lambda inner, _: [inner] * 9, range(levels), 0.0)
+
+
+BVH, PICKLE, NPZ = (next(iter(SOUND_FILES[kind].values())) for kind in ("bvh", "pickle 2", "npz"))
+POSES = np.zeros((4, 72))
+CAUSES = {
+    "it is not a BVH file": ("a.bvh", b"ply\nformat ascii"),
+    "ends before its MOTION": ("a.bvh", BVH[:500]),
+    "must begin with `Frames:`": ("a.bvh", BVH.replace(b"Frames: 4", b"Frames: " + b"9" * 5000)),
+    "its Frame Time is 'x0": ("a.bvh", BVH.replace(b"Time: ", b"Time: x")),
+    "frame 4 has .*IND' where a number belongs": ("a.bvh", BVH.rstrip() + b"#IND"),
+    "Git LFS pointer": ("a.bvh", b"version https://git-lfs.github.com/spec/v1"),
+    "it is not a pickle": ("a.pkl", b"0.1 0.2 0.3"),
+    "cut off: it ends at byte 300, inside its pickle": ("a.pkl", PICKLE[:300]),
+    "its pickle is damaged before byte 3": ("a.pkl", b"\x80\2R" + PICKLE[2:]),
+    "cut off: it ends at byte 300, inside its zip": ("a.npz", NPZ[:300]),
+    "'fps' must be one number": ("a.pkl", pickle.dumps({"pose": POSES, "fps": [30, 30]})),
+    "'pose' is not an array of numbers": ("a.pkl", pickle.dumps({"pose": POSES * 1j})),
+    "'fps' is not an array of numbers": ("a.pkl", pickle.dumps({"pose": POSES, "fps": 10**400})),
+    "poses of 2 people": ("a.pkl", pickle.dumps({"pose": [POSES, POSES], "trans": []})),
+    "takes over 1,000,000,000 MiB": ("a.pkl", pickle.dumps({"pose": POSES, "frame_ids": [0, 1, 2, 1e300]})),
+    "takes 1,525 MiB": ("a.pkl", pickle.dumps({"pose": [np.zeros(20_000)] * 10_000})),
+    # These took for ever, or crashed Python.
+    "lists repeat one another": ("a.pkl", pickle.dumps({"pose": repeated_lists(12)})),
+    "repeat one another past the limit": ("a.pkl", b"\x80\2}(" + b"N" * 500 + b"t" + b"2\x86" * 30 + b"Ns."),
+    "nested too deeply": ("a.pkl", b"\x80\2})" + b"\x85" * 1_000_000 + b"Ns."),
+}
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_cause_is_named(tmp_path, monkeypatch, cause):
+    monkeypatch.setattr(safe_pickle, "_MOST_REPEATED_ITEMS", 10_000)
+    name, data = CAUSES[cause]
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(SynthError, match=cause):
+        read(tmp_path / name)
