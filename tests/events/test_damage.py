@@ -123,7 +123,7 @@ def test_the_message_tells_a_cut_file_from_one_of_another_kind(tmp_path, suffix)
 def test_a_bag_whose_recorder_was_killed_is_named_so(tmp_path):
     whole = write_bag(path := tmp_path / "e.bag", {"/events": EVENTS}).read_bytes()
     path.write_bytes(re.sub(rb"(?s)index_pos=.{8}", b"index_pos=" + bytes(8), whole))
-    with pytest.raises(synth.SynthError, match="never closed.*rosbag reindex"):
+    with pytest.raises(synth.SynthError, match=r"never closed.*rosbag reindex"):
         synth.read_events(path)
 
 
@@ -148,7 +148,7 @@ def test_the_damaged_one_of_a_folder_s_files_is_named(tmp_path):
     [
         ("table.npy", b"(120, 4)", b"(120, 4,", "header of an array in it is damaged"),
         ("table.npy", b"(120, 4)", b"(-12, 4)", "negative length"),
-        ("plain.txt", b"64 48\n", b"64 48\n" + b"0 1 2 1\n" * 56 + b"0 -4 2 1\n", "event 57 has '-4' as x"),
+        ("plain.txt", b"0.003204 54 27 1\n", b"0.003204 54 27 1\n0.004 -4 2 1\n", "event 2 has '-4' as x"),
         ("plain.txt", b"\n", b" " * 50, "line 1 has over 4,096 characters"),
     ],
     ids=["header", "shape", "stray value", "one line"],

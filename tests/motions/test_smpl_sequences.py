@@ -142,7 +142,7 @@ def test_romp_s_folder_is_one_motion_unless_it_has_several_untracked_people(tmp_
         return read(tmp_path)
 
     assert_is_the_walk(read_images([romp_image(pose) for pose in CAMERA_POSES]))
-    with pytest.raises(SynthError, match="several people.*-t"):
+    with pytest.raises(SynthError, match=r"several people.*-t"):
         read_images([romp_image(pose, CAMERA_POSES[0]) for pose in CAMERA_POSES])
 
 
