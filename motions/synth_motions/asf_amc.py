@@ -45,7 +45,10 @@ def _read_asf(text: str) -> tuple[dict[str, _Bone], dict[str, str], bool]:
     sections = dict(zip(parts[1::2], parts[2::2]))
     if missing := [name for name in ("root", "bonedata", "hierarchy") if name not in sections]:
         raise SynthError(f"its ASF skeleton has no :{missing[0]} section, so it is cut off or not an ASF file")
-    degrees = _fields(sections.get("units", "")).get("angle", ["deg"])[0].startswith("deg")
+    angle_unit = " ".join(_fields(sections.get("units", "")).get("angle", ["deg"]))
+    if not angle_unit.startswith(("deg", "rad")):
+        raise SynthError(f"its ASF skeleton gives {angle_unit[:40]!r} as the unit of angles, which must be deg or rad")
+    degrees = angle_unit.startswith("deg")
     bones: dict[str, _Bone] = {}
     try:
         root = _fields(sections["root"])

@@ -143,6 +143,7 @@ def test_the_damaged_one_of_a_folder_s_files_is_named(tmp_path):
         synth.read_events(tmp_path)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(
     ("name", "old", "new", "cause"),
     [
@@ -150,8 +151,9 @@ def test_the_damaged_one_of_a_folder_s_files_is_named(tmp_path):
         ("table.npy", b"(120, 4)", b"(-12, 4)", "negative length"),
         ("plain.txt", b"0.003204 54 27 1\n", b"0.003204 54 27 1\n0.004 -4 2 1\n", "event 2 has '-4' as x"),
         ("plain.txt", b"\n", b" " * 50, "line 1 has over 4,096 characters"),
+        ("plain.txt", b"0.003204", b"-1e308", "thousands of years"),
     ],
-    ids=["header", "shape", "stray value", "one line"],
+    ids=["header", "shape", "stray value", "one line", "overflow"],
 )
 def test_the_damaged_place_is_named(tmp_path, name, old, new, cause):
     (tmp_path / name).write_bytes(SAMPLES[name].replace(old, new))

@@ -150,3 +150,11 @@ def test_the_cause_is_named(tmp_path, monkeypatch, cause):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(SynthError, match=cause):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize("line", [b"angle", b"angle dg"])
+def test_an_unknown_unit_of_angles_is_not_taken_for_radians(tmp_path, line):
+    for name, data in SOUND_FILES["asf"].items():
+        (tmp_path / name).write_bytes(data.replace(b"angle deg", line))
+    with pytest.raises(SynthError, match="must be deg or rad"):
+        read(tmp_path / "a.amc")

@@ -113,6 +113,7 @@ def _checked(block: Block, roles: Sequence[str], rows_before: int) -> dict[str, 
 def _time_unit(table: Table, title: str, first: dict[str, np.ndarray], options: ReadOptions) -> tuple[str, str]:
     """The unit, and how we know it."""
     times = first["t"]
+    time_units.refuse_absurd_times(times, "ns")  # No unit helps with those, and judging them would overflow.
     time_units.refuse_rounded_times(times)
     time_units.refuse_grouped_digits(times)
     of_layout = table.whole_time_unit if times.dtype.kind in "iu" else None

@@ -80,11 +80,16 @@ def is_whole(values: np.ndarray) -> bool:
     return values.dtype.kind in "iub" or bool((np.floor(values) == values).all())
 
 
-def to_microseconds(times: np.ndarray, unit: str) -> np.ndarray:
-    """Finite times as int64 microseconds, rounded to the nearest."""
+def refuse_absurd_times(times: np.ndarray, unit: str) -> None:
+    """Raise if a time is thousands of years from zero in this unit."""
     farthest = max(-float(times.min(initial=0)), float(times.max(initial=0)))
     if farthest * US_PER_UNIT[unit] > _LATEST_US:
         raise SynthError(f"a time of {farthest:.6g} {UNIT_NAMES[unit]} is thousands of years. Check --time-unit")
+
+
+def to_microseconds(times: np.ndarray, unit: str) -> np.ndarray:
+    """Finite times as int64 microseconds, rounded to the nearest."""
+    refuse_absurd_times(times, unit)
     if times.dtype.kind == "f":
         if times.dtype.itemsize < 8 and np.spacing(times.max(initial=0)) > _COARSEST_FLOAT_STEP_US / US_PER_UNIT[unit]:
             raise SynthError(_NARROW_TIMES.format(times.dtype))
