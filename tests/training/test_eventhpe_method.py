@@ -18,7 +18,7 @@ from synth_training.models.eventhpe.coherence import coherence_loss
 from synth_training.models.eventhpe.config import FORMER_KEYS
 from synth_training.models.eventhpe.examples import start_pose
 from synth_training.models.eventhpe.steps import interval_poses, step_events, step_flow
-from synth_training.models.flownet.cache import FlowCache
+from synth_training.models.flownet.cache import cache_of
 from synth_training.models.flownet.network import FlowNet
 
 STORED = Path(__file__).parents[1] / "data"
@@ -145,17 +145,18 @@ def test_the_authors_protocol_scores_every_second_frame_of_what_it_predicts(clip
 
 def test_cached_flow_is_flownet_s_and_is_predicted_once_while_there_is_room():
     torch.manual_seed(0)
-    flownet, other = FlowNet(4, 2, 3).eval(), FlowNet(4, 2, 3)
+    flownet, other = FlowNet(4, 2, 3).eval(), FlowNet(4, 2, 3).eval()
     torch.nn.init.normal_(flownet.heads[-1].weight)
     events = torch.randint(2, (1, 4, 4, 32, 32), dtype=torch.uint8)
     expected, predicted = flownet.predict(events), []
     flownet.register_forward_hook(lambda module, inputs, output: predicted.append(len(inputs[0])))
-    cache = FlowCache(flownet, most_bytes=3 * 2 * 16 * 16 * 4)  # three frames
+    cache, three_frames_bytes = cache_of(flownet), 3 * 2 * 16 * 16 * 4
     for frames in ([0, 1], [1, 0], [2, 1, 2], [3, 0], [3, 2]):
-        torch.testing.assert_close(cache.predict(events[:, frames]), expected[:, frames])
+        torch.testing.assert_close(cache.predict(flownet, events[:, frames], three_frames_bytes), expected[:, frames])
     assert predicted == [2, 1, 1, 1]
-    flownet.load_state_dict(other.state_dict())
-    assert expected.any() and not cache.predict(events).any()
+    assert expected.any() and not cache_of(other).predict(other, events, 0).any()
+    other.load_state_dict(flownet.state_dict())
+    assert cache_of(other) is cache
 
 
 def test_an_older_run_has_the_digest_and_the_poses_that_its_release_gave():
@@ -169,10 +170,11 @@ def test_an_older_run_resumes_by_its_own_command(dataset, tmp_path):
     command = {"model.side_px": 32, "model.hidden": 8, "model.flow": "none", "model.steps": 2}
     command |= {"train.batch": 2, "train.validation_clips": 2}
     old_defaults = {f"model.{key}": value for key, value in FORMER_KEYS.items()}
-    old_defaults |= {"model.guided": True, "train.learning_rate": 2e-3}
+    old_defaults |= {"model.guided": True, "train.learning_rate": 2e-3, "train.optimiser": "adamw"}
     synth.train("eventhpe", dataset, tmp_path, command | old_defaults | {"train.steps": 1}, size="small")
     record = json.loads((tmp_path / "run.json").read_text())
     record["model"] = {key: value for key, value in record["model"].items() if key not in FORMER_KEYS}
+    del record["defaults"], record["train"]["optimiser"]
     (tmp_path / "run.json").write_text(json.dumps(record))
     for steps in (2, 3):
         synth.train("eventhpe", dataset, tmp_path, command | {"train.steps": steps}, size="small")

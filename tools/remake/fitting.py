@@ -18,16 +18,26 @@ from synth_training.keypoints.finder import at_medians
 from synth_training.keypoints.lift import SeenJoints, size_of
 from synth_training.keypoints.losses import finder_losses, lift_losses, seen_joints
 from synth_training.keypoints.model import KeypointModel
+from synth_training.muon import Muon
 from synth_training.recipe import Batch
-from tools.remake.optimiser import Optimiser
 from tools.remake.shards import Shards
 
 FINDER_BATCH, LIFT_BATCH = 64, 256
 _FINDER_RATE, _LIFT_RATE = 8e-3, 4e-3
 _WARM_UP_STEPS, _FALLING_SHARE = 40, 0.7
+_WEIGHT_DECAY = 0.05
 _STEPS_PER_SAVE = 200
 _LIFT_SIGHTINGS = 40_000
 _JOINT_JITTER_RAD, _TILT_RAD = 0.2, 0.08
+
+
+def _make_optimiser(network: nn.Module) -> Muon:
+    """Muon for a network's inner weights, and AdamW for the rest."""
+    _, *layers = (layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
+    inner = [layer.weight for layer in layers if layer.bias is None or len(layer.weight) == layer.weight.shape[1]]
+    rest = [weights for weights in network.parameters() if not any(weights is other for other in inner)]
+    groups = [{"params": inner, "muon": True, "weight_decay": _WEIGHT_DECAY}, {"params": rest, "weight_decay": 0}]
+    return Muon(groups, betas=(0.9, 0.99), fused=True)
 
 
 def _fit(network: nn.Module, next_losses: Callable[[], Batch], steps: int, peak_rate: float, path: Path) -> None:
@@ -37,11 +47,15 @@ def _fit(network: nn.Module, next_losses: Callable[[], Batch], steps: int, peak_
         saved = torch.load(path, "cpu", weights_only=True)
         network.load_state_dict(saved["weights"])
         first_step = saved["step"]
-    optimiser, sums, started_s = Optimiser(network.train()), defaultdict[str, float](float), time.process_time()
+    optimiser, sums, started_s = _make_optimiser(network.train()), defaultdict[str, float](float), time.process_time()
     for step in range(first_step + 1, steps + 1):
         share = min((step - first_step) / _WARM_UP_STEPS, 1, (1.005 - step / steps) / _FALLING_SHARE)
         losses = next_losses()
-        optimiser.step(torch.stack(list(losses.values())).sum(), peak_rate * share)
+        for group in optimiser.param_groups:
+            group["lr"] = peak_rate * share
+        optimiser.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        optimiser.step()
         for name, loss in losses.items():
             sums[name] += loss.item()
         if step % _STEPS_PER_SAVE == 0 or step == steps:

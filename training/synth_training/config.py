@@ -17,7 +17,10 @@ class TrainConfig(Settings):
     steps: int | None = Field(None, ge=1, description="overrides `epochs`")
     max_minutes: float | None = Field(None, gt=0, description="ends sooner, with the schedule fitted to this time")
     batch: int = Field(16, ge=1, description="clips in a step, on each device")
-    learning_rate: float = Field(1e-3, gt=0, description="of AdamW, at its peak")
+    optimiser: Literal["adamw", "muon"] = Field(
+        "adamw", description="`muon` takes the weight matrices, and leaves the other weights to AdamW"
+    )
+    learning_rate: float = Field(1e-3, gt=0, description="at its peak")
     schedule: Literal["cosine", "drop", "constant", "plateau"] = Field(
         "cosine",
         description="`cosine` and `drop` warm up, and `drop` is a tenth for the last 3/8; "
@@ -37,7 +40,18 @@ class TrainConfig(Settings):
     device: str = Field("auto", description="`auto`, `cpu`, `cuda` or `cuda:N`")
     devices: int | None = Field(None, ge=1, description="GPUs, or processes on a CPU; all GPUs if unset")
     workers: int | None = Field(None, ge=0, description="loading processes for each device; the spare cores if unset")
+    cache_gb: float = Field(
+        2.0, ge=0, description="with no loading processes, memory that keeps clips; as much again for a FlowNet's flow"
+    )
+
+    @property
+    def cache_bytes(self) -> int:
+        """`cache_gb`, in bytes."""
+        return round(1e9 * self.cache_gb)
 
 
 # These may change when a run is resumed.
-FREE_KEYS = ("epochs", "steps", "max_minutes", "precision", "device", "workers")
+FREE_KEYS = ("epochs", "steps", "max_minutes", "precision", "device", "workers", "cache_gb")
+
+# Muon needs far fewer steps than AdamW for every network here but the published ShapeNet.
+QUICK_LEARNING = {"optimiser": "muon", "weight_decay": 0.05}

@@ -20,6 +20,7 @@ from synth_training.config import TrainConfig
 from synth_training.curves import Row, add_to_tensorboard, write_curves
 from synth_training.data import Clips, Examples, TrainingExamples, Turns, collate, on_device
 from synth_training.model import Model
+from synth_training.muon import Muon, suits_muon
 from synth_training.plateaus import has_converged, plateau_rate_factor
 from synth_training.recipe import Batch
 
@@ -112,13 +113,15 @@ class Loop(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """AdamW, over the weights that are not frozen."""
         config = self._plan.config
-        by_share = defaultdict(list)
+        groups = defaultdict(list)
         for name, parameter in self.task.named_parameters():
             if parameter.requires_grad:
-                by_share[self.task.rate_share(name)].append(parameter)
-        learned = [{"params": parameters, "rate_share": share} for share, parameters in by_share.items()]
+                takes_muon = config.optimiser == "muon" and suits_muon(parameter)
+                groups[self.task.rate_share(name), takes_muon].append(parameter)
+        learned = [{"params": own, "rate_share": share, "muon": muon} for (share, muon), own in groups.items()]
         fused = True if self.device.type == "cpu" else None  # False would turn off `foreach` too.
-        return torch.optim.AdamW(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
+        kind = Muon if config.optimiser == "muon" else torch.optim.AdamW
+        return kind(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
 
     def configure_gradient_clipping(self, *ignored: Any, **more: Any) -> None:
         """Lightning's own refuses a fused optimiser, even with no gradient scaling."""
@@ -126,6 +129,7 @@ class Loop(lightning.LightningModule):
 
     def on_train_start(self) -> None:
         """Start the clock."""
+        self.task.cache_bytes = self._plan.config.cache_bytes
         self._started_s = time.monotonic()
 
     def on_train_batch_start(self, batch: Batch, index: int) -> None:

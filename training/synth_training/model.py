@@ -32,6 +32,7 @@ class Model(nn.Module):
         self.seen_motions = SeenMotions()
         self.trained_body: dict[str, str] = {}  # the name and sha256 of the body model that it was trained on
         self.body_model: BodyModel | None = None
+        self.cache_bytes = 0  # that it may fill in training with what later epochs will need again
 
     @property
     def device(self) -> torch.device:

@@ -31,11 +31,13 @@ from synth_training.trainer import fit, rank_count
 log = logging.getLogger("synth")
 
 STREAM = "stream"
+_DEFAULTS_VERSION = 1  # Raise this when a default of `train` or of any model changes.
 _RUN_SECTIONS = ("train", "model")
 _PER_CALL = set(FREE_KEYS) - {"epochs"}  # The others are taken from an older run, as their defaults may have changed.
 _FLOWNET_TIME_SHARE = 0.5
 # A FlowNet that is trained first takes the run's `train` keys, but for these, which its own size sets.
-_NOT_PASSED_TO_FLOWNET = {"epochs", "batch", "learning_rate", "schedule", "weight_decay", "validation_clips"}
+_NOT_PASSED_TO_FLOWNET = {"epochs", "batch", "optimiser", "learning_rate", "schedule", "weight_decay"}
+_NOT_PASSED_TO_FLOWNET |= {"validation_clips"}
 
 
 @dataclass(frozen=True)
@@ -102,15 +104,18 @@ def _inherited_keys(init: _Parent | None, flownet: _Parent | None) -> dict[str, 
     return {"model": keys}
 
 
-def _older_run_keys(folder: Path, recipe: Recipe) -> dict[str, Any]:
-    """The settings of the run in the folder, if it is from before its model's defaults changed. So it still resumes."""
-    if not recipe.former_keys or not RUN.holds_one(folder) or not any(folder.rglob(MODEL_FILE)):
-        return {}
+def _older_record(folder: Path, recipe: Recipe) -> Record | None:
+    """The record of the run in the folder, if that began under other defaults than today's."""
+    if not RUN.holds_one(folder) or not any(folder.rglob(MODEL_FILE)):
+        return None
     record = RUN.read_record(folder)
-    model_keys = {**recipe.former_keys, **record.get("model", {})}
-    if record.get("task") != recipe.name or any(model_keys[key] != old for key, old in recipe.former_keys.items()):
-        return {}
-    return {"model": model_keys, "train": {key: old for key, old in record["train"].items() if key not in _PER_CALL}}
+    return record if record.get("task") == recipe.name and record.get("defaults", 0) != _DEFAULTS_VERSION else None
+
+
+def _settings_of(record: Record, recipe: Recipe) -> dict[str, Any]:
+    """An older run's settings, which take the place of the defaults so that its own command still resumes it."""
+    train_keys = {key: old for key, old in record["train"].items() if key not in _PER_CALL}
+    return {"model": {**recipe.former_keys, **record["model"]}, "train": {"optimiser": "adamw"} | train_keys}
 
 
 def _start_model(request: Request, recipe: Recipe, config: Any, init: _Parent | None) -> Model:
@@ -208,6 +213,8 @@ def _take_flownet(model: Model, source: Model) -> None:
 
 def train(request: Request) -> None:
     """Train a model into a new folder, or resume the run that is there."""
+    if request.name == "eventcap":
+        raise SynthError("EventCap has no training of its own. Train `start-pose` with --set model.input=gray.")
     recipe = recipe_of(request.name)
     if request.name == CUSTOM and request.network is None:
         raise SynthError("Your own network is trained from Python, with synth.train(network, ...).")
@@ -217,7 +224,9 @@ def train(request: Request) -> None:
     init = _read_parent(request, request.init, request.name, "init_sha256")
     flownet = _read_parent(request, request.flownet, "flownet", "flownet_sha256")
     defaults = [recipe.sizes[size], _inherited_keys(init, flownet), recipe.fine_tuning if init else {}]
-    config = make_run_config(recipe, *defaults, _older_run_keys(request.out, recipe), _run_settings(request))
+    if older := _older_record(request.out, recipe):
+        defaults.append(_settings_of(older, recipe))
+    config = make_run_config(recipe, *defaults, _run_settings(request))
     model = _start_model(request, recipe, config, init)
 
     opened = _open_sources(request, model, config.train.validation_share)
@@ -231,6 +240,7 @@ def train(request: Request) -> None:
 
     record = {
         "task": request.name,
+        "defaults": older.get("defaults", 0) if older else _DEFAULTS_VERSION,
         **config.model_dump(mode="json"),
         "data": data.identity,
         "mix": opened[1].identity if mixed else None,

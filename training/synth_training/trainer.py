@@ -22,6 +22,7 @@ from synth_core.devices import workers_that_fit
 from synth_core.errors import SynthError
 from synth_core.progress import is_watched
 from synth_training.checkpoints import RESUME_FILE, save_tensors
+from synth_training.clip_cache import cached
 from synth_training.config import TrainConfig
 from synth_training.data import Clips, TrainingData
 from synth_training.devices import torch_device
@@ -74,6 +75,8 @@ def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, fol
         workers = min(_MOST_LOADER_WORKERS, spare_cores) if torch_device(config.device).type == "cuda" else 0
         if workers and any(clips.on_gpu for clips in (train, mixed) if clips):
             workers = min(workers, workers_that_fit(str(torch_device(config.device)), _STREAM_MEMORY_SHARE))
+    if not workers:  # Loading processes work beside the step, and would each keep a copy.
+        train = cached(train, config.cache_bytes)
     return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers, is_pretrained)
 
 

@@ -1,5 +1,6 @@
 """EventHPE's FlowNet (Zou et al., ICCV 2021): optical flow from events."""
 
+from synth_training.config import QUICK_LEARNING
 from synth_training.models.flownet import examples, losses, model, scores
 from synth_training.recipe import Recipe
 
@@ -9,7 +10,7 @@ RECIPE = Recipe(
     sizes={
         "small": {
             "model": model.SMALL_INPUT,
-            "train": {"epochs": 6, "batch": 8, "learning_rate": 3e-3, "validation_clips": 48},
+            "train": QUICK_LEARNING | {"epochs": 6, "batch": 8, "learning_rate": 6e-3, "validation_clips": 48},
         },
         "paper": {"train": {"epochs": 60, "batch": 4, "learning_rate": 1e-4, "schedule": "constant"}},
     },

@@ -11,7 +11,7 @@ from synth_core.clip import Clip
 from synth_core.projection import pixel_grid
 from synth_training.events.inputs import EventInputConfig, all_intervals, event_frames, sample_at, view_of
 from synth_training.model import Model
-from synth_training.models.flownet.cache import FlowCache
+from synth_training.models.flownet.cache import FlowCache, cache_of
 from synth_training.models.flownet.network import FlowNet
 from synth_training.recipe import Batch
 
@@ -77,12 +77,14 @@ class FlowNetUser(Model):
 
     def predicted_flow(self, batch: Batch) -> Tensor | None:
         """FlowNet's flow for the batch's events, if it uses flow."""
+        if self.flownet is None:
+            return None
         if self._flow_cache and batch["events"].is_cpu:  # A GPU would have to stop and wait for the hashes.
-            return self._flow_cache.predict(batch["events"])
-        return self.flownet.predict(batch["events"]) if self.flownet else None
+            return self._flow_cache.predict(self.flownet, batch["events"], self.cache_bytes)
+        return self.flownet.predict(batch["events"])
 
     def training_flow(self, batch: Batch) -> Tensor | None:
         """The flow that it is trained on."""
-        if self.flownet and not self._flow_cache:
-            self._flow_cache = FlowCache(self.flownet)
+        if self.flownet and self.cache_bytes and not self._flow_cache:
+            self._flow_cache = cache_of(self.flownet)
         return batch["flow"] if self.config.flow == "oracle" else self.predicted_flow(batch)
