@@ -23,6 +23,10 @@ class Pose(NamedTuple):
     rotations: Tensor  # (B, T, 24, 3, 3), each against its parent, and the pelvis's against the camera
     pelvis: Tensor  # (B, T, 3)
 
+    def at(self, moments: slice | list[int]) -> "Pose":
+        """The same people at some of the moments."""
+        return Pose(self.betas, self.rotations[:, moments], self.pelvis[:, moments])
+
 
 class Skeleton(NamedTuple):
     """Where a pose puts the joints."""

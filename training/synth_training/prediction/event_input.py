@@ -40,7 +40,8 @@ class EventInput:
             first_block = next(filter(len, stream.blocks), None)
             self.start_us = 0 if first_block is None else int(first_block["t"].min())
 
-    def _intervals(self, edges_us: Iterable[int]) -> Iterator[Interval]:
+    def between(self, edges_us: Iterable[int]) -> Iterator[Interval]:
+        """The intervals between these times, up to `--to`."""
         latest_us = self._request.to_us + ROUNDING_US
         wanted_us = itertools.takewhile(lambda t_us: t_us - self.start_us <= latest_us, edges_us)
         last_us = None if self.label_times_us is None else int(self.label_times_us[-1])
@@ -48,17 +49,17 @@ class EventInput:
 
     def steps(self, step_us: int) -> Iterator[Interval]:
         """Intervals of a model's own length, from `--from` to `--to`."""
-        return self._intervals(itertools.count(self.start_us + self._request.from_us, step_us))
+        return self.between(itertools.count(self.start_us + self._request.from_us, step_us))
 
     def at_rate(self, fps: float, lead_s: float) -> Iterator[Interval]:
         """Intervals of 1 / `fps`, counted from the recording's start, from `lead_s` before `--from` to `--to`."""
         first_number = max(0, math.floor((self._request.from_us / 1e6 - lead_s) * fps))
-        return self._intervals(self.start_us + round(1e6 * number / fps) for number in itertools.count(first_number))
+        return self.between(self.start_us + round(1e6 * number / fps) for number in itertools.count(first_number))
 
     def at_label_times(self) -> Iterator[Interval]:
         """For a clip: an interval that ends at each label time, up to `--to`. The first has no events."""
         assert self.label_times_us is not None
-        return self._intervals([-1, *self.label_times_us.tolist()])
+        return self.between([-1, *self.label_times_us.tolist()])
 
     def as_clip(self, steps: list[Interval], lenses: Lenses) -> Clip:
         """Intervals that follow one another, as a clip with no labels."""

@@ -38,6 +38,11 @@ def eight_bits(image: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(image, alpha={"uint8": 1, "uint16": 1 / 257}.get(type_name(image), 255))
 
 
+def srgb_levels(radiance: np.ndarray) -> np.ndarray:
+    """Linear radiance from 0 to 1, as the 8-bit sRGB that models learn from."""
+    return eight_bits(linear_to_srgb(radiance))
+
+
 def clip_images(path: Path, field: str) -> Iterator[tuple[np.ndarray, int]]:
     """The images of one of a clip's fields, with their times."""
     clip = read_clip(path, ["t_us", field])
@@ -52,8 +57,8 @@ def gray_images(path: Path) -> Iterator[TimedImage]:
     for frame, t_us in footage.frames:
         gray = eight_bits(frame)
         gray = gray if gray.ndim == 2 else cv2.cvtColor(gray, cv2.COLOR_RGB2GRAY)
-        if footage.transfer == "linear":  # Models learn from sRGB.
-            gray = eight_bits(linear_to_srgb(gray / np.float32(255)))
+        if footage.transfer == "linear":
+            gray = srgb_levels(gray / np.float32(255))
         yield gray, gray, t_us
 
 

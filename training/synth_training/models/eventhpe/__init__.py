@@ -7,7 +7,7 @@ from synth_training.models.flownet.examples import fields_with_flow
 from synth_training.models.flownet.model import SMALL_INPUT
 from synth_training.recipe import Recipe
 
-_OPTIMISER = {"learning_rate": 1e-3, "schedule": "drop"}
+_SCHEDULE = {"epochs": 8, "batch": 16, "schedule": "drop"}  # the paper's
 
 RECIPE = Recipe(
     name="eventhpe",
@@ -15,9 +15,9 @@ RECIPE = Recipe(
     sizes={
         "small": {
             "model": SMALL_INPUT | {"backbone": "tiny-bn", "hidden": 256, "vertex_step": 24},
-            "train": _OPTIMISER | {"epochs": 8, "batch": 8, "validation_clips": 64},
+            "train": _SCHEDULE | {"learning_rate": 3e-3, "validation_clips": 64},
         },
-        "paper": {"train": _OPTIMISER | {"epochs": 8, "batch": 16}},
+        "paper": {"train": _SCHEDULE | {"learning_rate": 1e-3}},
     },
     former_keys=FORMER_KEYS,
     build=model.EventHpe,

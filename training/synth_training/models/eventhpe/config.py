@@ -13,6 +13,7 @@ FORMER_KEYS = {
     "initial_state": "zero",
     "detach_translation": False,
     "coherence_vertices": "visible",
+    "patches": False,
 }
 
 
@@ -33,7 +34,7 @@ class ShapeConfig(WithFlowNet):
         "start_pose", description="of the GRU: features of the first frame's pose, or zero"
     )
     guided: bool = Field(
-        False, description="also show the GRU its pose so far, and the input at its joints, unlike the paper"
+        False, description="also show the GRU its pose so far, and the input along its bones, unlike the paper"
     )
     start_noise_deg: float = Field(
         0.0, ge=0, le=90, description="on each joint of the start pose in training, with 1 cm a degree"
@@ -56,6 +57,7 @@ class ShapeConfig(WithFlowNet):
         "all", description="that loss is a mean over all vertices, or over the visible ones that move"
     )
     vertex_step: int = Field(1, ge=1, le=100, description="that loss uses every so many vertices")
+    patches: bool = Field(False, description="if `guided`, read a patch around each bone, and not three points on it")
 
     @property
     def sequence_intervals(self) -> int:

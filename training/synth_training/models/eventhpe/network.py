@@ -1,5 +1,7 @@
 """ShapeNet: from event frames and flow to changes of pose, on top of a start pose."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -7,7 +9,9 @@ from synth_training.layers.backbones import channels_last, make_backbone
 from synth_training.layers.body import BodyLayer, Pose, from_6d
 from synth_training.layers.precision import full_precision
 from synth_training.models.eventhpe.config import ShapeConfig
-from synth_training.models.eventhpe.guide import POSE_FEATURES, Guide, observe, pose_features
+from synth_training.models.eventhpe.parts import POSE_FEATURES, pose_features
+from synth_training.models.eventhpe.patch_guide import PatchGuide
+from synth_training.models.eventhpe.point_guide import PointGuide
 from synth_training.models.flownet.network import USUAL_FLOW_SHARE
 
 _DELTA_SCALE = 0.1  # A step's change is small, and so should be that of one update of the head.
@@ -21,7 +25,11 @@ class ShapeNet(nn.Module):
         channels = config.step_intervals * config.event_channels + (0 if config.flow == "none" else 2)
         pretrained = config.pretrained and may_download
         self.backbone, features = make_backbone(config.backbone, channels, config.side_px, pretrained)
-        self.guide = Guide(channels, config.hidden) if config.guided else None
+        self.guide: Any = None
+        if config.guided and config.patches:
+            self.guide = PatchGuide(channels, config.hidden, has_flow=config.flow != "none")
+        elif config.guided:
+            self.guide = PointGuide(channels, config.hidden)
         self.gru = nn.GRUCell(features + (config.hidden if config.guided else 0), config.hidden)
         self.head = nn.Linear(config.hidden, 3 + 24 * 6)
         nn.init.zeros_(self.head.weight)
@@ -39,7 +47,7 @@ class ShapeNet(nn.Module):
         state = self.start_encoder(_start_features(body, start)).tanh() if self.start_encoder else None
         if self.guide is None:
             return self._track(features, state, start)
-        feature_maps = self.guide.local(images).unflatten(0, events.shape[:2])
+        feature_maps = self.guide.maps(images).unflatten(0, events.shape[:2])
         if flow is None:
             flow = images.new_zeros(1).expand(*events.shape[:2], 2, *events.shape[-2:])
         return self._track_guided(features, state, start, feature_maps, flow, K, body)
@@ -67,14 +75,11 @@ class ShapeNet(nn.Module):
         K: Tensor,
         body: BodyLayer,
     ) -> Pose:
-        assert self.guide is not None
         poses = [start]
         for step, (step_features, step_maps) in enumerate(zip(features.unbind(1), feature_maps.unbind(1))):
-            so_far = Pose(*(values.detach() for values in poses[-1]))
-            observation = observe(body, so_far, K[:, step], step_maps, flow[:, step])
-            part_features, summary = self.guide.read(observation)
+            reading, summary = self.guide.read(body, poses, K[:, step], step_maps, flow[:, step])
             state = self.gru(torch.cat([step_features, summary], 1), state)
-            deltas = self._deltas(state, step_features) + self.guide.steer(observation, part_features, state)
+            deltas = self._deltas(state, step_features) + self.guide.steer(reading, state)
             poses.append(_changed(poses[-1], deltas[:, None]))
         return joined(poses[1:])
 

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from synth_core.backend import to_numpy
-from synth_core.color import linear_to_srgb
 from synth_core.errors import SynthError
 from synth_core.formats.clip_files import read_clip, read_intervals
 from synth_core.formats.recorded_frames import is_clip, recorded_frames
@@ -21,8 +20,10 @@ from synth_training.models.eventhpe.model import EventHpe
 from synth_training.models.eventhpe.network import joined
 from synth_training.models.eventhpe.start import pose_of_clip, read_start
 from synth_training.models.start_pose.model import StartModel
+from synth_training.pose_track import PoseTrack
 from synth_training.prediction.batches import in_batches
 from synth_training.prediction.event_input import EventInput
+from synth_training.prediction.frame_input import srgb_levels
 from synth_training.prediction.request import Lenses, Request
 from synth_training.prediction.results import ANIMATION_FILES, Results
 from synth_training.prediction.tracks import body_track, no_rows
@@ -41,7 +42,7 @@ def _estimated_start(
     if model.config.input == "events":
         image = _binned(first, model.config, view)
     elif frame := next(frames, None):
-        image = view.gray(np.round(255 * linear_to_srgb(frame.radiance)).astype(np.uint8)[None])[:, None]
+        image = view.gray(srgb_levels(frame.radiance)[None])[:, None]
     else:
         raise SynthError(
             f"{model.folder} reads gray frames, and {request.source} has none. Train it with model.input=events."
@@ -55,6 +56,14 @@ def _given_start(path: Path, body: BodyModel, from_us: int) -> Pose:
         return read_start(path, body)
     frame = int(np.abs(read_clip(path, ["t_us"]).t_us - from_us).argmin())
     return pose_of_clip(read_intervals(path, POSE_FIELDS, lambda _: slice(frame, frame)), body)
+
+
+def tracked_body(model: EventHpe | StartModel, pose: Pose, t_us: list[int], lenses: Lenses) -> PoseTrack:
+    """The track of one person's poses, which are at these times."""
+    assert model.body_model is not None
+    outputs = model.body.smpl_outputs(pose)
+    betas, rotation_vectors, transl = (to_numpy(outputs[name]) for name in ("betas", "pose", "transl"))
+    return body_track(model.body_model, lenses, np.array(t_us), betas, rotation_vectors, transl)
 
 
 @torch.no_grad()
@@ -90,6 +99,4 @@ def predict(model: EventHpe, request: Request) -> Path:
             # The start pose has no step before it, so it is shown on the one after.
             for step in [first, *steps] if steps[0] is first else steps:
                 results.add_picture(recording.picture(step))
-        outputs = model.body.smpl_outputs(joined(poses))
-        betas, pose, transl = (to_numpy(outputs[name]) for name in ("betas", "pose", "transl"))
-        return results.write(body_track(body, lenses, np.array(t_us), betas, pose, transl), lenses, has_own_rate=True)
+        return results.write(tracked_body(model, joined(poses), t_us, lenses), lenses, has_own_rate=True)

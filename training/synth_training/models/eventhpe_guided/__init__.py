@@ -1,13 +1,15 @@
-"""Our variant of EventHPE, whose GRU also sees its pose so far, and the input along that pose's bones."""
+"""Our variant of EventHPE, whose GRU also sees its pose so far, and the input around that pose's bones."""
 
 from dataclasses import replace
 
 from synth_core.overrides import merged
+from synth_training.config import QUICK_LEARNING
 from synth_training.models import eventhpe
 
 _METHOD = {
     "model": {
         "guided": True,
+        "patches": True,
         "residual": False,
         "initial_state": "zero",
         "pose_loss": "geodesic",
@@ -15,17 +17,14 @@ _METHOD = {
         "detach_translation": False,
         "translation_weight": 2,
         "joints3d_weight": 30,
-        "coherence_vertices": "visible",
+        "coherence_weight": 0,
     },
-    "train": {"epochs": 4, "learning_rate": 2e-3, "schedule": "cosine", "weight_decay": 0.05},
+    "train": QUICK_LEARNING | {"schedule": "cosine"},
 }
 
 RECIPE = replace(
     eventhpe.RECIPE,
     name="eventhpe-guided",
-    sizes={
-        "small": merged(eventhpe.RECIPE.sizes["small"], _METHOD, {"model": {"backbone": "tiny"}}),
-        "paper": merged(eventhpe.RECIPE.sizes["paper"], _METHOD),
-    },
-    former_keys={},
+    sizes={size: merged(keys, _METHOD) for size, keys in eventhpe.RECIPE.sizes.items()},
+    former_keys={"patches": False},
 )

@@ -1,7 +1,4 @@
-"""Guidance for ShapeNet: what the input shows along the bones of the pose so far.
-
-The published network has to find the person and their pose anew in every frame, which is slow to learn.
-"""
+"""A guide for ShapeNet that reads feature maps and the flow at three points of each bone of the pose so far."""
 
 from typing import NamedTuple
 
@@ -9,35 +6,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
 
-from synth_core.joints import JOINT, PARENTS
+from synth_core.joints import JOINT
 from synth_core.projection import project
 from synth_training.events.inputs import sample_at
 from synth_training.layers.backbones import conv_unit
-from synth_training.layers.body import BodyLayer, Pose, Skeleton
+from synth_training.layers.body import BodyLayer, Pose
 from synth_training.layers.precision import full_precision
+from synth_training.models.eventhpe.parts import BONE_ENDS, POSE_FEATURES, as_deltas, pose_features
 
 _MAP_CHANNELS = 16  # of the feature maps that are read along the bones
 _CONTEXT_WIDTH, _PART_WIDTH = 16, 64
 _PART_INPUTS = 2 * _MAP_CHANNELS + 3 * 2 + 3 + 3 + 3  # two readings, three moves, a rotation, a bone and a position
-POSE_FEATURES = 24 * (6 + 3 + 3) + 3  # a rotation and two positions for each joint, and the pelvis
 _POSE_INPUTS = POSE_FEATURES + 2  # and the trunk's move
 _TRUNK = [JOINT[name] for name in ("pelvis", "left_hip", "right_hip", "spine1", "spine2", "spine3")]
 
 # Each input is scaled to a spread of about one.
-_SCALES = {"move": 30, "rotation_step": 15, "bone": 4, "part_offset": 2, "axes": 2, "offset": 3, "trunk_move": 20}
-_USUAL_DISTANCE_M = 3
+_SCALES = {"move": 30, "rotation_step": 15, "bone": 4, "part_offset": 2, "trunk_move": 20}
 _OUTPUT_SCALE = 0.1  # A step's change is small.
 _TRUST_GAIN = 3.0  # Trust in the flow starts at zero and has to near one within a short run.
 _SHORT_BONE_M2 = 0.02  # Keeps a very short bone from spinning wildly.
-
-
-def _bone_ends() -> list[int]:
-    """The joint at the far end of the part that each joint turns. Hands, feet and the head have none but their own."""
-    spine_first = (JOINT["spine1"], JOINT["neck"], *range(24))
-    return [next((child for child in spine_first if PARENTS[child] == joint), joint) for joint in range(24)]
-
-
-_BONE_ENDS = _bone_ends()
 
 
 class Observation(NamedTuple):
@@ -47,7 +34,10 @@ class Observation(NamedTuple):
     pose: Tensor  # (B, _POSE_INPUTS)
     rotation_steps: Tensor  # (B, 24, 3): each part's rotation vector, in the camera's frame, that explains its flow
     trunk_move_m: Tensor  # (B, 3): likewise, the trunk's move
-    R_camera_parent: Tensor  # (B, 24, 3, 3)
+    R_camera_part: Tensor  # (B, 24, 3, 3)
+
+
+Reading = tuple[Observation, Tensor]  # with each part's features
 
 
 def _rotation_steps(bones: Tensor, moves_m: Tensor) -> Tensor:
@@ -57,25 +47,13 @@ def _rotation_steps(bones: Tensor, moves_m: Tensor) -> Tensor:
     return torch.cross(bones, pad(swing_m, (0, 1)), -1) / (bones.square().sum(-1, True) + _SHORT_BONE_M2)
 
 
-def pose_features(pose: Pose, skeleton: Skeleton) -> Tensor:
-    """A pose of one moment, as a network's input (B, POSE_FEATURES)."""
-    offsets = skeleton.joints - pose.pelvis[:, :, None]
-    features = [
-        _SCALES["axes"] * pose.rotations[..., :2],
-        _SCALES["offset"] * offsets,
-        _SCALES["offset"] * offsets @ skeleton.R_camera_part[:, :, 0],  # in the pelvis's frame
-        pose.pelvis / _USUAL_DISTANCE_M,
-    ]
-    return torch.cat([values.flatten(1) for values in features], 1)
-
-
 @full_precision
 def observe(body: BodyLayer, pose: Pose, K: Tensor, feature_maps: Tensor, flow: Tensor) -> Observation:
     """Read the feature maps and the flow at the start, middle and end of each bone of a pose of one moment."""
     side_px = flow.shape[-1]
     skeleton = body.skeleton(pose)
     joints, R_camera_part = (values[:, 0] for values in skeleton)
-    bones = joints[:, _BONE_ENDS] - joints
+    bones = joints[:, BONE_ENDS] - joints
     offsets = joints - pose.pelvis
 
     points = torch.stack([joints, joints + 0.5 * bones, joints + bones], 2)
@@ -92,17 +70,16 @@ def observe(body: BodyLayer, pose: Pose, K: Tensor, feature_maps: Tensor, flow: 
         _SCALES["bone"] * bones,
         _SCALES["part_offset"] * offsets,
     ]
-    identity = torch.eye(3, device=joints.device).expand(len(joints), 1, 3, 3)  # The pelvis's parent is the camera.
     return Observation(
         parts=torch.cat(part_inputs, -1),
         pose=torch.cat([pose_features(pose, skeleton), _SCALES["trunk_move"] * trunk_move_m], 1),
         rotation_steps=rotation_steps,
         trunk_move_m=pad(trunk_move_m, (0, 1)),
-        R_camera_parent=torch.cat([identity, R_camera_part[:, PARENTS[1:]]], 1),
+        R_camera_part=R_camera_part,
     )
 
 
-class Guide(nn.Module):
+class PointGuide(nn.Module):
     """One small network serves all 24 parts, since following a limb in the image is the same job for each."""
 
     def __init__(self, channels: int, hidden: int) -> None:
@@ -120,13 +97,19 @@ class Guide(nn.Module):
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
 
-    def read(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        """Each part's features, and their summary for the GRU."""
-        part_features = gelu(self.part(observation.parts) + self.identities)
-        return part_features, self.mix(torch.cat([self.summary(part_features), observation.pose], 1))
+    def maps(self, images: Tensor) -> Tensor:
+        """What it reads at the bones, from ShapeNet's input images."""
+        return self.local(images)
 
-    def steer(self, observation: Observation, part_features: Tensor, state: Tensor) -> Tensor:
+    def read(self, body: BodyLayer, poses: list[Pose], K: Tensor, maps: Tensor, flow: Tensor) -> tuple[Reading, Tensor]:
+        """What a step's maps and flow show from the latest pose, and a summary of that for the GRU."""
+        observation = observe(body, Pose(*(values.detach() for values in poses[-1])), K, maps, flow)
+        part_features = gelu(self.part(observation.parts) + self.identities)
+        return (observation, part_features), self.mix(torch.cat([self.summary(part_features), observation.pose], 1))
+
+    def steer(self, reading: Reading, state: Tensor) -> Tensor:
         """Changes to add to the GRU's own: 3 of the pelvis, then 6 of each joint's rotation."""
+        observation, part_features = reading
         context = self.context(state).unflatten(1, (24, _CONTEXT_WIDTH))
         return _as_deltas(observation, self.turn(torch.cat([part_features, context], -1)).float())
 
@@ -136,11 +119,5 @@ def _as_deltas(observation: Observation, outputs: Tensor) -> Tensor:
     """Each part gives a step of its own, a move of the trunk, and how far it trusts the flow for either."""
     own_steps, own_moves, step_trust, move_trust = outputs.split([3, 2, 1, 1], -1)
     steps = _OUTPUT_SCALE * own_steps + _TRUST_GAIN * step_trust * observation.rotation_steps
-    against_parent = torch.cat([steps[:, :1], steps[:, 1:] - steps[:, PARENTS[1:]]], 1)
-    x, y, z = (observation.R_camera_parent * against_parent[..., None]).sum(-2).unbind(-1)
-    zero = torch.zeros_like(x)
-    first_two_columns = torch.stack([zero, z, -y, -z, zero, x], -1)  # of each small rotation, less the identity
-    move_m = _TRUST_GAIN * move_trust.mean(1) * observation.trunk_move_m + pad(
-        _OUTPUT_SCALE * own_moves.mean(1), (0, 1)
-    )
-    return torch.cat([move_m, first_two_columns.flatten(1)], 1)
+    move_m = _TRUST_GAIN * move_trust.mean(1) * observation.trunk_move_m
+    return as_deltas(observation.R_camera_part, steps, move_m + pad(_OUTPUT_SCALE * own_moves.mean(1), (0, 1)))
