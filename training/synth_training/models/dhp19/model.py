@@ -29,6 +29,7 @@ class HeatmapConfig(WithFlowNet):
         False, description="halve the resolution, normalise batches and use a softmax loss, unlike DHP19"
     )
     intervals: int = Field(4, ge=1, description="taken from each clip of a batch")
+    halved: bool = Field(False, description="halve the resolution in the first layer, for a quarter of the work")
 
 
 class HeatmapModel(FlowNetUser):
@@ -36,7 +37,9 @@ class HeatmapModel(FlowNetUser):
 
     def __init__(self, config: HeatmapConfig, may_download: bool) -> None:
         super().__init__(config)
-        self.network = make_network(1 if config.flow == "none" else 3, config.width, config.quick)
+        self.network = make_network(
+            1 if config.flow == "none" else 3, config.width, config.quick or config.halved, config.quick
+        )
 
     def heatmaps(self, batch: Batch, flow: Tensor | None) -> Tensor:
         """(B T, 24, s, s), for the batch's counts and this flow."""

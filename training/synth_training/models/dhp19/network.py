@@ -5,8 +5,8 @@ from typing import Any
 from torch import nn
 
 
-def make_network(channels: int, width: int, quick: bool) -> nn.Sequential:
-    """DHP19's 17 convolutions, to 24 heatmaps. `quick` halves the resolution and normalises batches."""
+def make_network(channels: int, width: int, halved: bool, normalised: bool) -> nn.Sequential:
+    """DHP19's 17 convolutions, to 24 heatmaps. It is published neither `halved` nor with `normalised` batches."""
     layers: list[nn.Module] = []
 
     def add(outputs: int, count: int = 1, dilation: int = 1, enlarges: bool = False, stride: int = 1) -> None:
@@ -19,11 +19,11 @@ def make_network(channels: int, width: int, quick: bool) -> nn.Sequential:
             else:
                 convolution = nn.Conv2d(channels, outputs, stride=stride, **options)
             nn.init.kaiming_normal_(convolution.weight)
-            normalisation = [nn.BatchNorm2d(outputs)] if quick else []
+            normalisation = [nn.BatchNorm2d(outputs)] if normalised else []
             layers.extend([convolution, *normalisation, nn.ReLU(True)])
             channels = outputs
 
-    add(width, stride=2 if quick else 1)
+    add(width, stride=2 if halved else 1)
     layers.append(nn.MaxPool2d(2))
     add(2 * width, count=3)
     layers.append(nn.MaxPool2d(2))
