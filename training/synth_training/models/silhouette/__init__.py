@@ -1,5 +1,6 @@
 """Pose and camera motion from silhouettes, after Shimizu, Sakaue and Sato (VISAPP 2018)."""
 
+from synth_training.config import QUICK_LEARNING
 from synth_training.models.silhouette import examples, figures, losses, model, network, prediction, scores
 from synth_training.recipe import Fields, Recipe
 
@@ -9,9 +10,9 @@ RECIPE = Recipe(
     sizes={
         "small": {
             "model": {"width": 16, "hidden": 256},
-            "train": {"epochs": 12, "learning_rate": 3e-3, "weight_decay": 0.05},
+            "train": QUICK_LEARNING | {"epochs": 4, "batch": 24, "learning_rate": 5e-3, "validation_clips": 256},
         },
-        "paper": {"train": {"epochs": 100, "batch": 64, "learning_rate": 2e-3, "weight_decay": 0.05}},
+        "paper": {"train": QUICK_LEARNING | {"epochs": 100, "batch": 64, "learning_rate": 2e-3}},
     },
     build=model.SilhouetteModel,
     fields=lambda config: Fields({"silhouette", "pose", "joints3d", "K", "T_camera_world", "distortion"}),

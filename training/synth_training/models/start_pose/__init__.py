@@ -1,5 +1,6 @@
 """The start pose from a single frame: one network finds the person, and another reads pose and shape from a crop."""
 
+from synth_training.config import QUICK_LEARNING
 from synth_training.models.start_pose import examples, losses, model, prediction, scores
 from synth_training.recipe import Recipe
 
@@ -8,10 +9,10 @@ RECIPE = Recipe(
     Config=model.StartConfig,
     sizes={
         "small": {
-            "model": {"side_px": 96, "backbone": "tiny", "crop_px": 96},
-            "train": {"epochs": 8, "batch": 8, "learning_rate": 2e-3, "weight_decay": 0.05, "validation_clips": 48},
+            "model": {"side_px": 96, "backbone": "tiny-bn", "crop_px": 96, "intervals": 4},
+            "train": QUICK_LEARNING | {"epochs": 16, "batch": 16, "learning_rate": 5e-3, "validation_clips": 48},
         },
-        "paper": {"train": {"epochs": 40, "batch": 8, "learning_rate": 5e-4, "weight_decay": 0.05}},
+        "paper": {"train": QUICK_LEARNING | {"epochs": 40, "batch": 8, "learning_rate": 5e-4}},
     },
     build=model.StartModel,
     fields=examples.fields,
