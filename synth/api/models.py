@@ -1,7 +1,7 @@
 """Training, loading, scoring and running models."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,13 @@ PathLike = str | os.PathLike
 
 def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given)
+
+
+def _check_start_pose_is_used(start_pose: PathLike | None, models: Iterable[object]) -> None:
+    from synth_training.any_model import is_eventcap
+
+    if start_pose is not None and not any(map(is_eventcap, models)):
+        raise SynthError("Here a start-pose run goes with `eventcap` alone. Leave it out, or name that model.")
 
 
 def train(
@@ -83,17 +90,28 @@ def train(
 
 
 def load(
-    run: PathLike, network: "nn.Module | None" = None, *, body_model: PathLike | None = None, device: str = "cpu"
+    run: PathLike,
+    network: "nn.Module | None" = None,
+    *,
+    start_pose: PathLike | None = None,
+    body_model: PathLike | None = None,
+    device: str = "cpu",
 ) -> "Model":
     """Load a run, `"event-pose"` or `"silhouette-pose"` as a torch module, which takes clips or raw inputs.
 
-    A run of your own network holds no code: give a `network` to fill. `body_model` is the SMPL file that poses are on,
-    or an open body's name. Without it, a run of an open body keeps that one.
+    A run of your own network holds no code: give a `network` to fill. `"eventcap"` is built on the run in `start_pose`.
+    `body_model` is the SMPL file that poses are on, or an open body's name. Without it, a run of an open body keeps
+    that one.
     """
-    from synth_training.checkpoints import load_model
+    from synth_motions.body_files import load_body_model
+    from synth_training.any_model import as_model, is_eventcap
+    from synth_training.checkpoints import read_model
     from synth_training.devices import torch_device
 
-    return load_model(run, network, _path(body_model)).to(torch_device(device))
+    _check_start_pose_is_used(start_pose, [run])
+    model = as_model(run, device="cpu", start_pose=start_pose) if is_eventcap(run) else read_model(run, network=network)
+    model.use_body(load_body_model(_path(body_model) or model.trained_open_body))
+    return model.to(torch_device(device))
 
 
 def evaluate(
@@ -113,23 +131,24 @@ def evaluate(
     `model` is a run's folder, a bundled name, a loaded model, or your own callable, which is shown the true `labels`
     beside the start pose. It may give only 2D keypoints, under their skeleton's name, as in `{"coco17": pixels}`.
     At most `n` clips are used. With `out`, a `.json` name, the scores go there and pictures beside it, in which
-    the runs to `compare` have their loss curves too. `start_pose` is a run whose estimate EventHPE also starts from.
+    the runs to `compare` have their loss curves too. `start_pose` is a run whose estimate EventHPE also starts from,
+    or that `"eventcap"` is built on.
     """
     from synth.training_sources import GeneratedSources
     from synth_training import evaluation
-    from synth_training.any_model import as_model
+    from synth_training.any_model import as_model, is_eventcap
     from synth_training.checkpoints import read_model
 
     if n is not None and n < 1:
         raise SynthError(f"n must be 1 or more, and is {n}.")
     return evaluation.evaluate(
-        model=as_model(model, labels, device),
+        model=as_model(model, labels, device, start_pose),
         sources=GeneratedSources(),
         data=Path(data),
         out=_path(out),
         most_clips=n,
         compared=[as_model(other, device="cpu") for other in compare],
-        start_model=None if start_pose is None else read_model(Path(start_pose), "start-pose"),
+        start_model=None if start_pose is None or is_eventcap(model) else read_model(Path(start_pose), "start-pose"),
         body_model=_path(body_model),
     )
 
@@ -163,14 +182,17 @@ def predict(
     the recording's start. Give the `camera` as (fx, fy, cx, cy) in pixels, or the `fov` across the longer side in
     degrees, and perhaps OpenCV's `distortion`. `crop` is (x, y, width, height), and `size` is the sensor's (width,
     height) if the file does not say. For EventHPE, `start` is a start-pose run or a `.npz` of SMPL parameters.
-    `time_unit`, `columns` and `view` are as for `read_events`.
+    For `"eventcap"` it is a start-pose run. `time_unit`, `columns` and `view` are as for `read_events`.
     """
     from synth_motions.body_files import load_body_model
     from synth_training.any_model import as_model
     from synth_training.checkpoints import read_model
     from synth_training.prediction.request import Request
 
-    loaded = as_model(model, device=device)
+    first_pose: Any = Path(start) if isinstance(start, str | os.PathLike) else start
+    if isinstance(first_pose, Path) and (first_pose.is_dir() or first_pose.suffix == ".pt"):
+        first_pose = read_model(first_pose, "start-pose")
+    loaded = as_model(model, device=device, start_pose=first_pose)
     if loaded.recipe.predict is None:
         raise SynthError(
             f"`predict` takes one of our models of people, and this is `{loaded.recipe.name}`. "
@@ -178,9 +200,6 @@ def predict(
         )
     if body_model is not None or loaded.body_model is None:
         loaded.use_body(load_body_model(_path(body_model) or loaded.trained_open_body))
-    first_pose = Path(start) if isinstance(start, str | os.PathLike) else start
-    if isinstance(first_pose, Path) and (first_pose.is_dir() or first_pose.suffix == ".pt"):
-        first_pose = read_model(first_pose, "start-pose")
     request = Request(
         source=Path(recording),
         out=Path(out),
@@ -210,6 +229,7 @@ def sweep(
     keep: bool = False,
     labels: Sequence[str] = (),
     *,
+    start_pose: PathLike | None = None,
     plugins: Plugins = Plugins(),
     command: str | None = None,
 ) -> Path:
@@ -217,12 +237,15 @@ def sweep(
 
     `models` maps names to anything that `evaluate` takes as a model. `vary` gives each axis's
     values, as in `{"camera.speed": [0, 1, 2]}`. `keep` saves each cell as a dataset. The report shows `command`.
+    `start_pose` is the run that `"eventcap"` is built on.
     """
     from synth.sweeps.models import scorer_of
     from synth.sweeps.running import run_sweep
 
     device = make_config(config).device
-    scorers = {name: scorer_of(model, labels, device) for name, model in (models or {}).items()}
+    if start_pose is not None:  # A sweep of the data alone does without torch.
+        _check_start_pose_is_used(start_pose, (models or {}).values())
+    scorers = {name: scorer_of(model, labels, device, start_pose) for name, model in (models or {}).items()}
     axes = {key: list(values) for key, values in (vary or {}).items()}
     call = f"synth.sweep(models={list(scorers)}, vary={vary!r}, config={config!r}, keep={keep}, labels={labels!r})"
     return run_sweep(scorers, axes, [as_layer(config)], Path(out), keep, command or call, plugins)

@@ -19,10 +19,12 @@ def _folder_of(run: str) -> Path:
 
 
 def _bundled_name(run: str) -> str | None:
-    """The name of the bundled model that is meant, whether by that name or by its file."""
+    """The name of the bundled model that is meant, whether by that name or by its file, or else EventCap's."""
+    from synth_training.any_model import is_eventcap
     from synth_training.bundled_models import BUNDLED_FOLDER, is_bundled
 
-    return Path(run).stem if is_bundled(run) or _folder_of(run).resolve() == BUNDLED_FOLDER.resolve() else None
+    is_named = is_bundled(run) or is_eventcap(run)
+    return Path(run).stem if is_named or _folder_of(run).resolve() == BUNDLED_FOLDER.resolve() else None
 
 
 def train(
@@ -87,7 +89,7 @@ def evaluate(
     n: Annotated[int | None, Option("--n", min=1, help="Use at most this many clips, evenly spread.")] = None,
     compare: Annotated[list[Path] | None, Option(metavar="RUN", help="Draw this silhouette run's loss too.")] = None,
     start_pose: Annotated[
-        Path | None, Option(metavar="RUN", help="Also score EventHPE from this model's start.")
+        Path | None, Option(metavar="RUN", help="Also score EventHPE from this run's start. `eventcap` needs one.")
     ] = None,
     body_model: options.BodyModel = None,
     device: options.Device = None,
@@ -129,7 +131,8 @@ def predict(
     ] = None,
     distortion: Annotated[str | None, Option(metavar="K1,K2,P1,P2[,K3]", help="As OpenCV has it.")] = None,
     start: Annotated[
-        Path | None, Option(metavar="RUN|FILE.npz", help="For EventHPE: a start-pose run, or SMPL parameters.")
+        Path | None,
+        Option(metavar="RUN|FILE.npz", help="A start-pose run, or for EventHPE SMPL parameters."),
     ] = None,
     crop: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the sensor to look at.")] = None,
     size: options.SensorSize = None,
@@ -154,7 +157,7 @@ def sweep(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder, or a sweep to finish.")],
     runs: Annotated[
         list[str] | None,
-        Argument(metavar="[MODEL]...", help="Runs or bundled models. With none, the data's own statistics."),
+        Argument(metavar="[MODEL]...", help="Runs, bundled models or eventcap. With none, the data's statistics."),
     ] = None,
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="An axis.  [default: camera speed and noise]")
@@ -165,6 +168,7 @@ def sweep(
     labels: Annotated[
         str | None, Option(metavar="A,B", help="Show --model these true labels too, and mark its scores.")
     ] = None,
+    start_pose: Annotated[Path | None, Option(metavar="RUN", help="The run that `eventcap` is built on.")] = None,
     keep: Annotated[bool, Option("--keep", help="Save each cell as a dataset with a test split.")] = False,
     motions: options.Motions = None,
     n: Annotated[int | None, Option("--n", help="Clips in each cell.  [default: 100]")] = None,
@@ -191,4 +195,5 @@ def sweep(
     models = with_unique_names([*trained, *map(callable_from_file, model or [])])
     shown = (labels or "").replace(",", " ").split()
     command = shlex.join(["synth", *sys.argv[1:]])
-    print(synth.sweep(models, axes, settings(config, flags, assignments), out, keep, shown, command=command))
+    keys = settings(config, flags, assignments)
+    print(synth.sweep(models, axes, keys, out, keep, shown, start_pose=start_pose, command=command))

@@ -33,7 +33,7 @@ To = Annotated[float | None, Option("--to", metavar="SECONDS", help="End this lo
 Dataset = Annotated[Path, Argument(metavar="DIR", help="A dataset.")]
 # Not a Path, which would drop the `./` that tells a folder from the bundled model of the same name.
 RunFolder = Annotated[
-    str, Argument(metavar="MODEL", help="A folder that `synth train` wrote, event-pose or silhouette-pose.")
+    str, Argument(metavar="MODEL", help="A folder that `synth train` wrote, event-pose, silhouette-pose or eventcap.")
 ]
 
 

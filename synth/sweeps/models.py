@@ -28,14 +28,14 @@ class Scorer:
     seen_motions: SeenMotions | None = None  # None where we did not train it
 
 
-def scorer_of(given: Any, labels: Sequence[str], device: str) -> Scorer:
+def scorer_of(given: Any, labels: Sequence[str], device: str, start_pose: Any = None) -> Scorer:
     """The scorer of a run's folder, a loaded model, or a callable that is shown these true labels."""
     from synth_training.any_model import as_model  # These import torch, which a sweep of the data can do without.
     from synth_training.checkpoints import model_digest
     from synth_training.models import CUSTOM
     from synth_training.scoring import score_clips
 
-    model = as_model(given, labels, device)
+    model = as_model(given, labels, device, start_pose)
 
     def score(clips: list[Clip], body: BodyModel) -> Scores:
         if model.body_model is not body:

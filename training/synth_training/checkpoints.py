@@ -1,6 +1,5 @@
 """A run's files. `model.pt` holds the best weights with their config, and loads with `weights_only=True`."""
 
-import hashlib
 import io
 import os
 from collections.abc import Iterable
@@ -13,8 +12,8 @@ from torch import nn
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
 from synth_core.overrides import validated
-from synth_motions.body_files import load_body_model
 from synth_training.bundled_models import BUNDLED_NAMES, bundled_file, is_bundled
+from synth_training.layers.digests import weights_digest
 from synth_training.model import Model
 from synth_training.models import CUSTOM, build_model, recipe_of
 from synth_training.seen_motions import SeenMotions
@@ -30,10 +29,7 @@ def model_digest(model: Model) -> str:
     """A hash of all that a model's scores depend on, wherever its file lies."""
     # An older run keeps the digest that it had before these keys came, as its children's records name that.
     as_before = {key for key, value in model.recipe.former_keys.items() if getattr(model.config, key) == value}
-    digest = hashlib.sha256(model.config.model_dump_json(exclude=as_before).encode())
-    for value in model.state_dict().values():
-        digest.update(value.cpu().flatten().view(torch.uint8).numpy().tobytes())
-    return digest.hexdigest()
+    return weights_digest(model, model.config.model_dump_json(exclude=as_before))
 
 
 def save_tensors(path: Path, saved: dict[str, Any]) -> None:
@@ -128,10 +124,3 @@ def read_model(path: Run, expected: str | None = None, network: nn.Module | None
     model.seen_motions = SeenMotions(frozenset(seen["ids"]), seen["complete"])
     model.folder, model.trained_body = file.parent, saved["body_model"]
     return model.eval()
-
-
-def load_model(path: Run, network: nn.Module | None = None, body_model: str | Path | None = None) -> Model:
-    """A run's model, ready to call, on the given body model, or else on its own open body or the default one."""
-    model = read_model(path, network=network)
-    model.use_body(load_body_model(body_model or model.trained_open_body))
-    return model

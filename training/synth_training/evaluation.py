@@ -29,6 +29,7 @@ _SHOWN_CLIPS = 8
 _VIDEO_FPS = 7.5
 _LEGEND = {
     "oracle": "also given the true flow, which no real recording has",
+    "unrefined": "fitted to the events' trajectories, and not yet to their outline",
     "estimated_start": "from the start pose that --start-pose gives",
 }
 
@@ -82,7 +83,7 @@ def evaluate(
     """Score a model on the test clips whose motions it has not seen. With `out`, write the scores and pictures."""
     recipe = model.recipe
     if start_model and not recipe.takes_start_pose:
-        raise SynthError(f"--start-pose goes with a run of `eventhpe`, and this is one of `{recipe.name}`.")
+        raise SynthError(f"--start-pose goes with `eventcap` or `eventhpe`, and this is a run of `{recipe.name}`.")
     pictures = _picture_paths(model, out) if out else []
     models = [model, start_model] if start_model else [model]
     fields = recipe.fields(model.config)
