@@ -4,7 +4,7 @@ import numpy as np
 
 from synth_core.joints import JOINT, PARENTS
 from synth_motions.body import Body, Poses, poses_to_smpl
-from synth_motions.landmarks import landmarks_of, posed_landmarks
+from synth_motions.landmarks import landmarks_or_nan, posed_landmarks
 from synth_renderers.cameras import Views
 from synth_renderers.labels import Labels
 from synth_renderers.scene import Person
@@ -41,7 +41,7 @@ def _point_fields(points: np.ndarray, pixels: np.ndarray) -> Fields:
 
 def _visible(labels: Labels, number: int, body: Body, points: np.ndarray, pixels: np.ndarray) -> Fields:
     """A joint is seen if its pixel shows its own skin. A landmark is also seen if nothing is in front of it there."""
-    inside, landmarks = labels.views.in_image(points, pixels), landmarks_of(body.model)
+    inside, landmarks = labels.views.in_image(points, pixels), landmarks_or_nan(body.model)
     shown = labels.probe(np.where(inside[..., None], np.round(pixels), 0).astype(int))
     joint_of_point = np.concatenate([np.arange(_JOINTS), landmarks.joints])
     own_skin = (shown.instances == number + 1) & _OWN_PARTS[joint_of_point, shown.parts]

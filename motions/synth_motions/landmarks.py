@@ -1,14 +1,18 @@
 """Points of the body that are not SMPL's joints, and the field's skeletons that are made of both."""
 
 import functools
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
+from synth_core.errors import SynthError
 from synth_core.joints import JOINT, JOINT_NAMES, PARENTS
 from synth_motions.body import POSE_FEATURES, Body, BodyModel, Poses
 from synth_motions.landmark_search import find_landmarks
 from synth_motions.skinning import skin_points
+
+log = logging.getLogger("synth")
 
 _SIDES = ("left", "right")
 
@@ -57,10 +61,21 @@ def landmarks_of(model: BodyModel) -> Landmarks:
     )
 
 
+@functools.lru_cache(maxsize=4)
+def landmarks_or_nan(model: BodyModel) -> Landmarks:
+    """As `landmarks_of`, but on a mesh that has no place for them they are all NaN, with a warning."""
+    try:
+        return landmarks_of(model)
+    except SynthError as error:
+        log.warning("%s Its landmarks are NaN and not visible, and only the `smpl` keypoints are of use.", error)
+    shape = len(LANDMARK_NAMES), 1
+    return Landmarks(np.zeros(shape, int), np.full(shape, np.nan), np.zeros(shape[0], int), np.zeros(shape[0], bool))
+
+
 def posed_landmarks(body: Body, poses: Poses) -> np.ndarray:
     """The landmarks (N, L, 3) of a posed body, in the frame of `poses`."""
     model = body.model
-    landmarks = landmarks_of(model)
+    landmarks = landmarks_or_nan(model)
     needed, columns = np.unique(landmarks.vertices.ravel(), return_inverse=True)
     blends = np.zeros((len(LANDMARK_NAMES), len(needed)))
     rows = np.indices(landmarks.vertices.shape)[0].ravel()

@@ -10,7 +10,7 @@ from synth_motions.body_files import FIRST_OPEN_BODY, load_body_model, write_smp
 from synth_motions.landmark_search import SMPL_FACE_VERTICES
 from synth_motions.landmarks import LANDMARK_NAMES, SKELETONS, landmarks_of, posed_landmarks
 
-from support import through_smplx, write_smpl_like
+from support import clip_of, smpl_arrays, through_smplx, write_smpl_like
 
 MODEL = load_body_model()
 FIRST_MODEL = load_body_model(FIRST_OPEN_BODY)  # Its vertices are not numbered as smplx expects.
@@ -134,3 +134,13 @@ def test_a_mesh_that_is_not_a_whole_person_is_refused():
     headless = MODEL.faces[MODEL.template[MODEL.faces, 1].max(1) < 0.3]
     with pytest.raises(SynthError, match="whole person"):
         landmarks_of(replace(MODEL, faces=headless))
+
+
+def test_such_a_mesh_still_gives_clips_with_joints_and_says_that_they_have_no_landmarks(tmp_path, caplog):
+    arrays = smpl_arrays()
+    arrays["f"] = arrays["f"][MODEL.template[arrays["f"], 1].max(1) < 0.3]
+    np.savez(path := tmp_path / "headless.npz", **arrays)
+    clip = clip_of({"preset": "silhouette", "clip.frames": 2, "body_model": path})
+    assert np.isfinite(clip.joints2d).all() and clip.silhouette.any()
+    assert np.isnan(clip.landmarks3d).all() and not clip.landmarks_visible.any()
+    assert "whole person" in caplog.text

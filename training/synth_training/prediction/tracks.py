@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from synth_core.joints import JOINT_NAMES
 from synth_motions.body import BodyModel, smpl_to_poses
-from synth_motions.landmarks import LANDMARK_NAMES, SKELETONS, landmarks_of, posed_landmarks
+from synth_motions.landmarks import LANDMARK_NAMES, SKELETONS, landmarks_or_nan, posed_landmarks
 from synth_training.pose_track import PoseTrack
 from synth_training.prediction.request import ROUNDING_US, Lenses
 
@@ -41,7 +41,7 @@ def keypoints2d(track: PoseTrack, skeleton: str, model: BodyModel) -> np.ndarray
     """(N, J, 2). In a track with no landmarks, each is taken to be at its joint, and those of the face are NaN."""
     points2d, indices = track.points2d, SKELETONS[skeleton].indices
     if indices.max() >= points2d.shape[1]:
-        landmarks = landmarks_of(model)
+        landmarks = landmarks_or_nan(model)
         stand_ins = np.where(landmarks.on_face[:, None], np.nan, points2d[:, landmarks.joints])
         points2d = np.concatenate([points2d, stand_ins], axis=1)
     return points2d[:, indices].astype(np.float32)
