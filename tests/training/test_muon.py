@@ -6,13 +6,14 @@ import torch
 from synth_training.muon import Muon, orthogonalised
 
 
+@pytest.mark.parametrize(("dtype", "rounding"), [(torch.float32, 0.02), (torch.bfloat16, 0.1)])
 @pytest.mark.parametrize("shape", [(16, 64), (64, 16), (32, 200)])
-def test_a_matrix_keeps_its_singular_vectors_and_gets_singular_values_near_one(shape):
+def test_a_matrix_keeps_its_singular_vectors_and_gets_singular_values_near_one(shape, dtype, rounding):
     torch.manual_seed(0)
     left, values, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     matrix = left * torch.logspace(0, -2, len(values)) @ right
-    in_that_basis = left.T @ orthogonalised(matrix) @ right.T
-    torch.testing.assert_close(in_that_basis, in_that_basis.diagonal().diag(), atol=0.02, rtol=0)
+    in_that_basis = left.T @ orthogonalised(matrix.to(dtype)).float() @ right.T
+    torch.testing.assert_close(in_that_basis, in_that_basis.diagonal().diag(), atol=rounding, rtol=0)
     assert in_that_basis.diagonal().min() > 0.65 and in_that_basis.diagonal().max() < 1.25
 
 

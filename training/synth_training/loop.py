@@ -111,7 +111,7 @@ class Loop(lightning.LightningModule):
         return on_device(batch, device)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        """AdamW, over the weights that are not frozen."""
+        """The optimiser, over the weights that are not frozen."""
         config = self._plan.config
         groups = defaultdict(list)
         for name, parameter in self.task.named_parameters():
@@ -121,7 +121,10 @@ class Loop(lightning.LightningModule):
         learned = [{"params": own, "rate_share": share, "muon": muon} for (share, muon), own in groups.items()]
         fused = True if self.device.type == "cpu" else None  # False would turn off `foreach` too.
         kind = Muon if config.optimiser == "muon" else torch.optim.AdamW
-        return kind(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
+        optimiser = kind(learned, config.learning_rate, weight_decay=config.weight_decay, fused=fused)
+        if isinstance(optimiser, Muon) and self.trainer.precision == "bf16-mixed":
+            optimiser.working_dtype = torch.bfloat16
+        return optimiser
 
     def configure_gradient_clipping(self, *ignored: Any, **more: Any) -> None:
         """Lightning's own refuses a fused optimiser, even with no gradient scaling."""

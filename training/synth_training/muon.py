@@ -20,25 +20,30 @@ def suits_muon(weights: Tensor) -> bool:
     return weights.ndim >= 2 and min(len(weights), weights[0].numel()) >= _NARROWEST
 
 
+def _newton_schulz(gram: Tensor, steps: int) -> Tensor:
+    """What so many steps multiply a matrix by. Each is a polynomial of its Gram matrix, which is square and small."""
+    a, b, c = _NEWTON_SCHULZ
+    factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal().add_(a)
+    return factor if steps == 1 else _newton_schulz(factor @ gram @ factor, steps - 1) @ factor
+
+
 def orthogonalised(matrix: Tensor) -> Tensor:
     """The matrix with the same singular vectors, and with its singular values brought near one."""
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    a, b, c = _NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-7)
-    # Each step multiplies the matrix by a polynomial of its Gram matrix. Those are square, and so cheaper to work on.
-    gram, product = matrix @ matrix.T, None
-    for step in range(1, _NEWTON_SCHULZ_STEPS + 1):
-        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
-        factor.diagonal().add_(a)
-        product = factor if product is None else factor @ product
-        if step < _NEWTON_SCHULZ_STEPS:
-            gram = factor @ gram @ factor
-    return product @ matrix
+    # In 16 bits, the Gram matrix's rounding would grow without bound over several steps.
+    steps_at_once = _NEWTON_SCHULZ_STEPS if matrix.dtype == torch.float32 else 1
+    for _ in range(_NEWTON_SCHULZ_STEPS // steps_at_once):
+        matrix = _newton_schulz(matrix @ matrix.T, steps_at_once) @ matrix
+    return matrix
 
 
 class Muon(torch.optim.AdamW):
     """Muon for the parameter groups in which `muon` is true, and AdamW for the others."""
+
+    working_dtype = torch.float32  # of the orthogonalisation; bfloat16 does as well, and is faster where it is native
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take one step, and return what the closure does."""
@@ -57,6 +62,6 @@ class Muon(torch.optim.AdamW):
         if not state:  # AdamW looks for a `step` when it loads a state.
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weights))
         momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-        direction = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(1))
+        direction = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(1).to(self.working_dtype))
         step_size = learning_rate * _ADAM_RMS * max(direction.shape) ** 0.5
         weights.mul_(1 - learning_rate * weight_decay).sub_(direction.reshape(weights.shape), alpha=step_size)
