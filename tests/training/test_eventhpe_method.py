@@ -43,8 +43,15 @@ def test_size_changes_size_alone(name):
     small, paper = (make_run_config(recipe, recipe.sizes[size]) for size in ("small", "paper"))
     changed = {key for key, _ in {*small.model, *small.train} - {*paper.model, *paper.train}}
     network_sizes = {"side_px", "flow_width", "flow_scales", "backbone", "hidden", "vertex_step"}
-    assert changed == network_sizes | {"batch", "validation_clips"}
+    assert changed == network_sizes | {"learning_rate", "validation_clips"}
     assert small.model.guided == (name == "eventhpe-guided")
+
+
+def test_dhp19_is_the_published_method_at_both_sizes():
+    recipe = recipe_of("dhp19")
+    small, paper = (make_run_config(recipe, recipe.sizes[size]).model for size in ("small", "paper"))
+    assert {key for key, _ in {*small} - {*paper}} == {"side_px", "flow_width", "flow_scales", "width", "halved"}
+    assert not small.quick
 
 
 @pytest.mark.parametrize("residual", [True, False])
