@@ -19,10 +19,12 @@ _NEAREST_M = 0.1
 
 _TRAJECTORY_ROUNDS, _OUTLINE_ROUNDS = 3, 2
 _FEATURE_REACH_M, _OUTLINE_REACH_M = 0.12, 0.12  # the farthest that a point may be from its vertex
-_FEATURE_NOISE_M, _OUTLINE_NOISE_M = 0.02, 0.03  # Larger errors count for less and less.
+_FEATURE_NOISE_M, _OUTLINE_NOISE_M = 0.05, 0.03  # Larger errors count for less and less.
 _CONTOUR_COSINE = 0.45  # between a vertex's normal and its ray, at most
 _FEATURE_WEIGHT, _OUTLINE_WEIGHT = 1.0, 1.0  # of each point, against 1 for each joint of an estimate
 _IMAGE_WEIGHT, _STILLNESS_WEIGHT, _TURN_WEIGHT, _DRIFT_WEIGHT = 1.0, 4.0, 0.01, 4.0
+_SMOOTHNESS_WEIGHT = 0.1  # of each joint's acceleration
+_QUIET_REACH_M = 0.15  # A joint with no event this near it has not moved.
 
 
 class _Posed(NamedTuple):
@@ -94,6 +96,8 @@ def fit_to_trajectories(body: BodyLayer, interpolated: Pose, bounds: list[int], 
     moves_m = (distance_m * batch["feature_ends"] - starts_m).nan_to_num()
 
     def energy_near(now: _Posed) -> Energy:
+        _, has_events = _nearest(distance_m * _on_plane(now.joints), distance_m * batch["outline"], _QUIET_REACH_M)
+        is_still = ~(has_events[:, :-1] | has_events[:, 1:])
         seen_m = (distance_m * _on_plane(now.vertices)).where(visible(now.vertices, now.normals)[..., None], torch.nan)
         vertices, is_paired = _nearest(starts_m, seen_m[:, :-1], _FEATURE_REACH_M)
 
@@ -106,7 +110,8 @@ def fit_to_trajectories(body: BodyLayer, interpolated: Pose, bounds: list[int], 
                 (joints - estimates).square().sum()
                 + _IMAGE_WEIGHT * in_image_m.square().sum()
                 + _FEATURE_WEIGHT * features.sum()
-                + _STILLNESS_WEIGHT * posed.joints.diff(dim=1).square().sum()  # What gives no events has not moved.
+                + _STILLNESS_WEIGHT * (posed.joints.diff(dim=1).square().sum(-1) * is_still).sum()
+                + _SMOOTHNESS_WEIGHT * posed.joints.diff(n=2, dim=1).square().sum()
             )
 
         return energy
