@@ -20,6 +20,6 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
         for number, frame in enumerate(frames):
             frame = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)])  # H.264 wants even sides.
             if number == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

@@ -47,7 +47,8 @@ def video_info(path: Path) -> VideoInfo:
     """Read a video's header. Raises if this is no video."""
     try:
         with _opened(path) as (_, stream):
-            bits, count, tag = stream.format.components[0].bits, stream.frames, stream.codec_context.color_trc
+            codec = stream.codec_context
+            bits, count, tag = codec.format.components[0].bits, stream.frames, codec.color_trc
     except (av.FFmpegError, IndexError, AttributeError):
         raise SynthError(
             f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack."
@@ -138,7 +139,7 @@ def _timed_by_showing(frames: Iterable[Any]) -> Iterator[tuple[Any, int | None]]
 def video_frames(path: Path, info: VideoInfo, skip_to_us: int = 0) -> Iterator[TimedFrame]:
     """The gray frames, with times from the first one's. Those between it and `skip_to_us` may be left out."""
     with _opened(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         us_per_tick = stream.time_base * 1_000_000
 
         def from_here_on() -> Iterator[tuple[Any, int | None]]:
