@@ -42,12 +42,14 @@ def clips():
             50,
             0.5,
         ),
-        ("dhp19", TINY, 100, 0.5),
+        ("dhp19", TINY | {"width": 16, "quick": True}, 100, 0.5),
+        ("dhp19", TINY | {"width": 16}, 200, 0.5),
         ("start-pose", {"side_px": 64, "crop_px": 48, "input": "gray"}, 80, 0.5),
     ],
 )
 def test_each_network_overfits_a_few_clips(clips, name, model, steps, share):
-    own, baseline = overfit(new_model(name, **model), clips, steps, 1e-2 if name in ("flownet", "dhp19") else 3e-3)
+    learning_rate = 1e-2 if name == "flownet" or "quick" in model else 3e-3
+    own, baseline = overfit(new_model(name, **model), clips, steps, learning_rate)
     assert own < share * baseline
 
 

@@ -12,7 +12,7 @@ RECIPE = Recipe(
     sizes={
         "small": {
             "model": SMALL_INPUT | {"halved": True, "width": 8},
-            "train": QUICK_LEARNING | {"epochs": 12, "batch": 8, "learning_rate": 3e-3, "validation_clips": 48},
+            "train": QUICK_LEARNING | {"epochs": 12, "batch": 8, "learning_rate": 6e-3, "validation_clips": 48},
         },
         "paper": {"train": QUICK_LEARNING | {"epochs": 80, "batch": 8, "learning_rate": 3e-4}},
     },

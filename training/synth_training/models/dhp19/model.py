@@ -5,6 +5,7 @@ from typing import Any, Literal
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from synth_core.backend import to_numpy
 from synth_core.clip import Clip
@@ -50,7 +51,10 @@ class HeatmapModel(FlowNetUser):
 
     def joints2d(self, batch: Batch, flow: Tensor | None) -> Tensor:
         """The heatmaps' peaks (B, T, 24, 2), in the view's pixels."""
-        return peaks(self.heatmaps(batch, flow), self.config.side_px).unflatten(0, batch["counts"].shape[:2])
+        heatmaps = self.heatmaps(batch, flow)
+        if self.config.halved and not self.config.quick:  # Gaussian heatmaps are read to the nearest cell alone.
+            heatmaps = interpolate(heatmaps, scale_factor=2, mode="bicubic")
+        return peaks(heatmaps, self.config.side_px).unflatten(0, batch["counts"].shape[:2])
 
     def predict_clip(self, clip: Clip, **options: Any) -> dict[str, Tensor]:
         """`joints2d` (F, 24, 2) in the clip's pixels. No events come before the first frame, so its row is NaN."""
