@@ -4,6 +4,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+import torch
 from fitting import batch_of, new_model, overfit
 from scipy.spatial.transform import Rotation
 
@@ -12,6 +13,7 @@ from synth_core.drawing.video import write_video
 from synth_core.joints import LIMB_ENDS, LIMB_STARTS
 from synth_core.projection import project
 from synth_motions.rotations import unit
+from synth_training.checkpoints import save_model
 from synth_training.models.silhouette.labels import PoseAndCamera, errors
 from synth_training.models.silhouette.masks import read_masks
 from synth_training.models.silhouette.virtual_camera import virtual_K
@@ -126,3 +128,18 @@ def test_background_subtraction_finds_a_passing_person(tmp_path):
     write_video(tmp_path / "video.mp4", np.stack([frames] * 3, -1).astype(np.uint8), 15)
     masks = np.stack([mask for mask, _, _ in read_masks(tmp_path / "video.mp4")])
     assert (masks & clip.silhouette).sum() / (masks | clip.silhouette).sum() > 0.6
+
+
+def test_faster_input_is_read_in_sequences_at_the_rate_of_training(tmp_path):
+    model = new_model("silhouette", frames=3, **SMALL_NET).eval()
+    model.calibrate([clip_of({"preset": "silhouette", "clip.frames": 3, "clip.fps": 5})])
+    model.trained_body = {"name": model.body_model.name, "sha256": model.body_model.digest}
+    save_model(tmp_path, model, {}, 0)
+    model = synth.load(tmp_path)
+    clip = clip_of({"preset": "silhouette", "clip.frames": 11, "clip.fps": 15})
+    joints = model(clip)["joints3d"]
+    for first in range(3):
+        torch.testing.assert_close(joints[first::3], model(clip.silhouette[first::3], K=clip.K[0])["joints3d"])
+    np.save(tmp_path / "masks.npy", 255 * clip.silhouette)
+    synth.predict(model, tmp_path / "masks.npy", tmp_path / "out", fov=40)
+    np.testing.assert_allclose(np.load(tmp_path / "out" / "poses.npz")["joints3d"], joints, atol=1e-3)

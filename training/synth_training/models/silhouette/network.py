@@ -28,6 +28,7 @@ class SilhouetteConfig(Settings):
     residual: bool = Field(False, description="add each LSTM's input to its output, unlike the paper")
     backbone: str | None = Field(None, description="a timm model, in place of the paper's convolutions")
     pretrained: bool = Field(False, description="download that backbone's ImageNet weights")
+    keeps_rate: bool = Field(True, description="predict from sequences at the training clips' rate, if input is faster")
 
 
 class SilhouetteNet(nn.Module):

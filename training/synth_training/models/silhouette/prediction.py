@@ -1,6 +1,7 @@
 """`synth predict` for the silhouette model: running it on a user's masks or video."""
 
 import csv
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,9 +41,11 @@ def predict(model: SilhouetteModel, request: Request) -> Path:
         masks = FrameInput(request, read_masks(request.source))
         lenses = request.lenses(masks.width, masks.height, _ASSUMED_FOV_DEG)
         frame_numbers, t_us, numbers, joints3d, joints2d = [], [], [], [], []
-        for frames in in_batches(masks.frames, model.config.frames):
+        first_frames = list(itertools.islice(masks.frames, model.config.frames))
+        stride = model.stride_at(np.array([frame.t_us for frame in first_frames]))
+        for frames in in_batches(itertools.chain(first_frames, masks.frames), stride * model.config.frames):
             own_lenses = [lenses.at(frame.t_us) for frame in frames]
-            estimates = model.estimate([frame.image for frame in frames], own_lenses)
+            estimates = model.estimate([frame.image for frame in frames], own_lenses, stride)
             for frame, lens, own_numbers, joints in zip(frames, own_lenses, *estimates):
                 results.add_picture(frame.picture)
                 frame_numbers.append(frame.number)
