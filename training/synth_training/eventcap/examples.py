@@ -56,7 +56,7 @@ def sequence_inputs(config: Any, clip: Clip, frames: slice, gray: Buffer) -> Bat
 
     pieces = trajectories(to_numpy(view.gray(gray)), bounds, counts_between(t_us))
     reach_us = int(_OUTLINE_REACH * np.diff(t_us).min())
-    near_poses = counts_between((t_us[:, None] + [-reach_us, reach_us]).ravel())[::2].any(1)
+    near_poses = counts_between((t_us[:, None] + [-reach_us, reach_us]).ravel())[::2].sum(1) > 0
     return {
         "gray": network_view.gray(gray)[:, None],
         "gray_K": network_view.K(clip.K[frames])[bounds],

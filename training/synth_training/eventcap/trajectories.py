@@ -48,8 +48,8 @@ def follow_corners(before: np.ndarray, after: np.ndarray, has_events: np.ndarray
 
 def trajectories(gray: np.ndarray, bounds: list[int], counts: np.ndarray) -> np.ndarray:
     """(T, MOST_FEATURES, 2, 2): each interval's pieces of trajectory. `gray` has a frame for each of `bounds`."""
-    pieces = []
+    pieces: list[np.ndarray] = []
     for number, (first, last) in enumerate(zip(bounds, bounds[1:])):
         images = latent_images(gray[number], gray[number + 1], counts[first:last])
-        pieces += map(follow_corners, images, images[1:], counts[first:last].any(1))
+        pieces += map(follow_corners, images, images[1:], counts[first:last].sum(1) > 0)
     return np.stack(pieces)
