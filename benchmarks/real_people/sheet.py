@@ -26,7 +26,7 @@ def _whole_tile(example: Example, title: str) -> np.ndarray:
     """The image at its own scale, cut or padded about its centre."""
     border_px = max(_WHOLE_SIZE_PX)
     padded = ImageOps.expand(Image.fromarray(example["whole"]).convert("RGB"), border_px, fill="dimgray")
-    left, top = (np.array(padded.size) - _WHOLE_SIZE_PX) // 2
+    left, top = ((np.array(padded.size) - _WHOLE_SIZE_PX) // 2).tolist()
     tile = np.array(padded.crop((left, top, left + _WHOLE_SIZE_PX[0], top + _WHOLE_SIZE_PX[1])))
     return cv2.putText(tile, title, (4, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _MIDDLE_RGB)
 
