@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from synth_core.joints import HIPS, JOINT
-from synth_core.keyframes import interpolator, with_steady_signs
+from synth_core.keyframes import Curve, with_steady_signs
 from synth_motions.arm_gestures import ArmStyle, arm_rotations, gesturing_arm
 from synth_motions.gestures import ARM_PARTS
 from synth_motions.motion import Motion
@@ -32,7 +32,7 @@ def _with_parts(motion: Motion, parts: list[int], against_chest: np.ndarray) -> 
 def with_arms_of(motion: Motion, donor: Motion) -> Motion:
     """`motion` with the arms that `donor` has at the same times, as seen from its chest. `donor` lasts as long."""
     t_s, donor_t_s = (np.arange(len(each.quats)) / each.fps for each in (motion, donor))
-    rotations = quat_to_matrix(interpolator(donor_t_s, donor.quats[:, [_CHEST, *_BOTH_ARMS]])(t_s))
+    rotations = quat_to_matrix(Curve(donor_t_s, donor.quats[:, [_CHEST, *_BOTH_ARMS]])(t_s))
     chest, arms = rotations[:, :1], rotations[:, 1:]
     return _with_parts(motion, _BOTH_ARMS, chest.mT @ arms)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from synth_core.joints import ANKLES, HIPS, JOINT, LIMB_AXES, LIMB_STARTS, leg_length, limb_vectors
-from synth_core.keyframes import interpolator
+from synth_core.keyframes import Curve
 from synth_motions.animation import Animation
 from synth_motions.body import Body, BodyModel, Poses, pose_body
 from synth_motions.library import Excerpt
@@ -77,7 +77,7 @@ def retarget(excerpt: Excerpt, body: Body, clip_s: float, heading_deg: float) ->
     source_t_s = (frames - start_frame) / motion.fps
     quats, hips_legs = motion.quats[frames], motion.hips[frames]
 
-    path_legs = interpolator(source_t_s, hips_legs)(np.linspace(0, clip_s * excerpt.speed, 9))
+    path_legs = Curve(source_t_s, hips_legs)(np.linspace(0, clip_s * excerpt.speed, 9))
     centre_m = (path_legs.min(0) + path_legs.max(0)) / 2 * leg_length(body.joints)
     centre_m[1] = 0 if excerpt.grounded else _fixed_floor_height_m(body, motion)
     poses = _poses(body, motion, quats, hips_legs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from synth_core.keyframes import interpolator
+from synth_core.keyframes import Curve
 from synth_core.projection import Lens
 from synth_renderers.trajectory import Trajectory, inverted
 
@@ -103,5 +103,5 @@ class Camera:
 
     def views(self, t_s: np.ndarray) -> Views:
         """The camera at these moments."""
-        zoom = np.ones(len(t_s)) if self.zoom is None else interpolator(self.trajectory.t_s, self.zoom)(t_s)
+        zoom = np.ones(len(t_s)) if self.zoom is None else Curve(self.trajectory.t_s, self.zoom)(t_s)
         return Views(self.width, self.height, self.lens, zoom, inverted(self.trajectory.matrices(t_s)))

@@ -1,12 +1,11 @@
 """How loose cloth and hair lag behind the body, swing and settle: a damped spring for each of a few anchors."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
 from synth_core.joints import JOINT
-from synth_core.keyframes import interpolator
+from synth_core.keyframes import Curve
 from synth_renderers.scene import Person
 
 # The first five go with the charts. Each has its joint, and how fast it swings.
@@ -62,10 +61,10 @@ def _simulated(person: Person) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.lru_cache(maxsize=32)
-def swing_of(person: Person) -> Callable[[np.ndarray], np.ndarray]:
+def swing_of(person: Person) -> Curve:
     """From times (N,) to each anchor's swing (N, SWINGS, 3) in the world, as a share of the most that it can."""
     if person.swing is not None:
-        return interpolator(person.animation.t_s, person.swing)
+        return Curve(person.animation.t_s, person.swing)
     if person.outfit.cut is None:
-        return lambda t_s: np.zeros((len(t_s), SWINGS, 3))
-    return interpolator(*_simulated(person))
+        return Curve(np.zeros(1), np.zeros((1, SWINGS, 3)))
+    return Curve(*_simulated(person))
