@@ -204,3 +204,13 @@ def test_the_fastest_low_pass_over_a_long_interval_is_as_none():
     frames, t_us = ramp(np.array([-2, 0.1, 0.1, -1.95])), np.arange(4) * 1_000_000_000
     ours, expected = (synth.emulate(frames, t_us, sensor=ideal(cutoff_hz=hz)) for hz in (1e7, 0))
     np.testing.assert_allclose(ours["t"], expected["t"], rtol=2e-5)
+
+
+@pytest.mark.parametrize("tick_us", [200, 999_983])
+def test_timestamps_are_rounded_to_the_tick_past_32_bits_too(tick_us):
+    frames = np.exp(np.random.default_rng(0).normal(-1, 0.8, (12, 4, 4))).astype(np.float32)
+    exact, ticked = (
+        synth.emulate(frames, t_us=np.arange(12) * 10**9, sensor={"name": "ideal", "tick_us": tick}, interpolate=False)
+        for tick in (0, tick_us)
+    )
+    assert exact["t"].max() > 2**33 and np.array_equal(ticked["t"], exact["t"] - exact["t"] % tick_us)

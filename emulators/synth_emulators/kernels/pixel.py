@@ -44,10 +44,12 @@ X_SHIFT = 2
 Y_SHIFT = X_SHIFT + COORDINATE_BITS
 TIME_SHIFT = Y_SHIFT + COORDINATE_BITS
 NO_EVENT = -1
+_COORDINATE_MASK = (1 << COORDINATE_BITS) - 1
 
 RUN_PIXELS = 16  # This many pixels, in the order of the flattened frame, make a run: they take the same frames.
 JITTER_REACH = 3.5  # in standard deviations
 _NEVER_US = 1 << 62
+_DIGIT_BITS = 12  # With a remainder before it, a digit fills 32 bits.
 _ROUNDING_SLACK = f32(1e-6)  # A change of exactly one threshold fires.
 _DARK_BANDWIDTH = f32(20 / 275)  # as a share of that at white
 _BRIGHT_SHOT_RATE = f32(0.25)  # as a share of that in the dark
@@ -322,6 +324,27 @@ def search(course: Course, cursor: Cursor, interval_us: Float) -> Stop:
 
 
 @rule
+def _remainder(t_us: int, tick_us: int) -> int:
+    """`t_us % tick_us`, for a tick below 2^20. A GPU has no 64-bit division, so this is long division in 32 bits."""
+    shift = 0
+    while t_us >> shift >= 1 << 32:  # Only after the first 71 minutes.
+        shift += _DIGIT_BITS
+    remainder = i64(np.uint32(t_us >> shift) % np.uint32(tick_us))
+    while shift:
+        shift -= _DIGIT_BITS
+        digit = (t_us >> shift) & ((1 << _DIGIT_BITS) - 1)
+        remainder = i64(np.uint32((remainder << _DIGIT_BITS) | digit) % np.uint32(tick_us))
+    return remainder
+
+
+@rule
+def place_and_flags(key: int) -> tuple[int, int, bool, bool]:
+    """The x, y, polarity and is-signal of an event's key, or of its low 32 bits. Its `py_func` takes arrays."""
+    x, y = (key >> X_SHIFT) & _COORDINATE_MASK, (key >> Y_SHIFT) & _COORDINATE_MASK
+    return x, y, (key & POLARITY_BIT) > 0, (key & SIGNAL_BIT) > 0
+
+
+@rule
 def _pack_event(block: Block, pixel: int, t_us: int, ordinal: int, brighter: bool, signal: bool) -> int:
     """The event, with the time at which the readout stamps it."""
     model = block.model
@@ -333,7 +356,7 @@ def _pack_event(block: Block, pixel: int, t_us: int, ordinal: int, brighter: boo
         delay_us += (total - f32(2)) * f32(3**0.5) * model.jitter_us
     stamp_us = max(t_us + i64(delay_us + (f32(0.5) if delay_us > f32(0) else f32(-0.5))), 0)
     if model.tick_us > 1:
-        stamp_us -= stamp_us % model.tick_us
+        stamp_us -= _remainder(stamp_us, model.tick_us)
     y = i64(np.uint32(pixel) // np.uint32(model.width))
     place = (y << Y_SHIFT) | ((pixel - y * model.width) << X_SHIFT)
     flags = (POLARITY_BIT if brighter else 0) | (SIGNAL_BIT if signal else 0)
