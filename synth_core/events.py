@@ -24,14 +24,18 @@ class EventTensors(dict[str, Any]):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             return super().__getitem__(key)
-        return EventTensors({name: column[key] for name, column in self.items()})
+        return type(self)({name: column[key] for name, column in self.items()})
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return events_to_host(self)
 
     def to(self, device: Any) -> "EventTensors":
         """The same events on another device."""
-        return EventTensors({name: column.to(device) for name, column in self.items()})
+        return type(self)({name: column.to(device) for name, column in self.items()})
+
+
+class UnsortedEvents(EventTensors):
+    """Events in no set order, which spares a GPU their sort. They can be binned, and on the host they are sorted."""
 
 
 def field_names(events: Events) -> tuple[str, ...]:
@@ -55,7 +59,12 @@ def make_events(columns: Mapping[str, Any]) -> Events:
 
 def events_to_host(events: Events) -> np.ndarray:
     """Events as a structured NumPy array."""
-    return events if isinstance(events, np.ndarray) else make_events({k: to_numpy(v) for k, v in events.items()})
+    if isinstance(events, np.ndarray):
+        return events
+    on_host = make_events({name: to_numpy(column) for name, column in events.items()})
+    if isinstance(events, UnsortedEvents):  # Into the order of the sensor's keys.
+        on_host = on_host[np.lexsort([on_host[name] for name in ("signal", *"pxyt") if name in events])]
+    return on_host
 
 
 def events_to_torch(events: Events, device: Any) -> EventTensors:
@@ -67,7 +76,7 @@ def events_to_torch(events: Events, device: Any) -> EventTensors:
     tensors = {
         name: column if is_tensor(column) else torch.from_numpy(column.copy()) for name, column in columns.items()
     }
-    return EventTensors(tensors).to(device)
+    return (type(events) if isinstance(events, EventTensors) else EventTensors)(tensors).to(device)
 
 
 def join_events(parts: Sequence[Events]) -> Events:

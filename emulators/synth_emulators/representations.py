@@ -14,7 +14,7 @@ from torch import Tensor
 
 from synth_core.backend import to_numpy
 from synth_core.errors import SynthError
-from synth_core.events import Events
+from synth_core.events import Events, UnsortedEvents
 
 Size = tuple[int, int]
 
@@ -39,11 +39,19 @@ def _bin(events: Events, edges_us: np.ndarray, size: Size) -> _Binned:
     x, y, t_us, p = (_as_tensor(events[name]) for name in "xytp")
     t_us = t_us.long()
     edges = torch.as_tensor(edges_us, device=t_us.device)
-    if len(t_us) and ((t_us[1:] < t_us[:-1]).any() | (x.int().max() >= size[1]) | (y.int().max() >= size[0])):
-        raise SynthError(f"Events must be sorted by time, and lie within the size (height, width) = {tuple(size)}.")
-    starts = torch.searchsorted(t_us, edges)
-    kept = slice(*starts[[0, -1]].tolist())
-    bins = torch.repeat_interleave(starts.diff(), output_size=kept.stop - kept.start)
+    is_sorted = not isinstance(events, UnsortedEvents)
+    if len(t_us):
+        is_wrong = (x.int().max() >= size[1]) | (y.int().max() >= size[0])
+        if is_wrong | (t_us[1:] < t_us[:-1]).any() if is_sorted else is_wrong:
+            raise SynthError(f"Events must be sorted by time, and lie within the size (height, width) = {tuple(size)}.")
+    kept: Any
+    if is_sorted:
+        starts = torch.searchsorted(t_us, edges)
+        kept = slice(*starts[[0, -1]].tolist())
+        bins = torch.repeat_interleave(starts.diff(), output_size=kept.stop - kept.start)
+    else:
+        kept = ((t_us >= edges[0]) & (t_us < edges[-1])).nonzero()[:, 0]
+        bins = torch.bucketize(t_us[kept], edges, right=True) - 1
     pixels = x[kept].to(torch.long, copy=True).add_(y[kept].long(), alpha=size[1])
     return _Binned(edges_us=edges, t_us=t_us[kept], brighter=p[kept] > 0, bin=bins, pixel=pixels)
 
