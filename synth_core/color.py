@@ -5,7 +5,7 @@ from numpy import float32 as f32
 
 from synth_core.fast_math import clamp, decay, log, saturate
 from synth_core.kernels import cpu_kernel, rule
-from synth_core.lanes import LANES, Index, consecutive, load, store
+from synth_core.lanes import LANES, Float, Index, consecutive, load, store
 
 # The curve has a straight toe, and then a power.
 _TOE_SLOPE, _TOE_END = 12.92, 0.0031308
@@ -19,10 +19,15 @@ def srgb_to_linear(encoded: np.ndarray) -> np.ndarray:
 
 
 @rule
+def srgb_of(linear: Float) -> Float:
+    """`linear_to_srgb`, for kernels."""
+    root = decay(log(clamp(linear, f32(_TOE_END), f32(1))) * f32(-1 / _GAMMA))
+    return min(f32(_SCALE) * root - f32(_OFFSET), f32(_TOE_SLOPE) * saturate(linear))
+
+
+@rule
 def _encode(linear: np.ndarray, encoded: np.ndarray, index: Index) -> None:
-    value = load(linear, index)
-    root = decay(log(clamp(value, f32(_TOE_END), f32(1))) * f32(-1 / _GAMMA))
-    store(encoded, index, min(f32(_SCALE) * root - f32(_OFFSET), f32(_TOE_SLOPE) * saturate(value)))
+    store(encoded, index, srgb_of(load(linear, index)))
 
 
 @cpu_kernel

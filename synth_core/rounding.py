@@ -7,13 +7,16 @@ DEPTH_STEP_M = 2.0**-14
 _MANTISSA_BITS = 23  # of a float32
 
 
+def rounding_offset(step: float) -> float:
+    """Around this, float32 values are one step apart. So adding it and taking it away rounds, and leaves no -0."""
+    return 1.5 * 2**_MANTISSA_BITS * step
+
+
 def rounded(values: Buffer, step: float) -> Buffer:
     """A float32 array or tensor, rounded to multiples of `step`, which is a power of two.
 
     Beyond 2**22 steps from zero, a value may be rounded to float32's own precision instead.
     """
-    # Around this offset, float32 values are one step apart, so the sum does the rounding. It leaves no -0 either.
-    offset = 1.5 * 2**_MANTISSA_BITS * step
-    shifted = values + offset
-    shifted -= offset
+    shifted = values + rounding_offset(step)
+    shifted -= rounding_offset(step)
     return shifted

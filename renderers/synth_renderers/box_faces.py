@@ -1,5 +1,7 @@
 """The image on each face of each box: how large it is, and what it shows."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -9,13 +11,13 @@ from synth_renderers.boxes import box_rectangles
 from synth_renderers.kernels import cpu
 from synth_renderers.kernels.boxes import FACES, FLOOR
 from synth_renderers.kernels.optics import TEXTURE_LEVELS
-from synth_renderers.patterns import paint
+from synth_renderers.patterns import Layer, layers_of, paint
 from synth_renderers.scene import Scene
 
 _SIZE_STEP = 1 << (TEXTURE_LEVELS - 1)
 _LARGEST_SIDE = 2048
-_LIGHT_PROBES = 32
-_PROBE_STEPS = (np.arange(_LIGHT_PROBES) + 0.5) / _LIGHT_PROBES
+LIGHT_PROBES = 32
+_PROBE_STEPS = (np.arange(LIGHT_PROBES) + 0.5) / LIGHT_PROBES
 _PROBE_PLACES = np.array([[1, u, v] for v in _PROBE_STEPS for u in _PROBE_STEPS])  # of a face's corner and two edges
 _CEILING = 1  # the second face of the first box
 _NEAREST_M = 1.5
@@ -56,19 +58,27 @@ class BoxFaces:
         steps[_CEILING] = np.ceil(steps[_CEILING] / 2)  # It is only ever seen at a glancing angle.
         self.sizes = (steps * _SIZE_STEP).clip(_SIZE_STEP, _LARGEST_SIDE).astype(int)
 
-    def _shows_backdrop(self, face: int) -> bool:
+    def shows_backdrop(self, face: int) -> bool:
+        """Whether it is a wall or the ceiling, outdoors."""
         return self._scene.backdrop is not None and FLOOR < face < FACES
 
     def glows(self, face: int) -> bool:
         """Whether it gives its own light, and takes none from the lamps."""
-        return self._shows_backdrop(face) or self._boxes[face // FACES].glow is not None
+        return self.shows_backdrop(face) or self._boxes[face // FACES].glow is not None
 
     def image(self, face: int) -> np.ndarray:
         """Its albedo, or its radiance if it glows. A screen shows only a part of this at a time."""
-        size = tuple(self.sizes[face].tolist())
-        if self._scene.backdrop is not None and self._shows_backdrop(face):
-            return paint_backdrop(self._scene.backdrop, self.rectangles[face], size)
-        return paint(self._boxes[face // FACES].pattern(face % FACES), tuple(self._sizes_m[face]), size, sharp=True)
+        if self._scene.backdrop is not None and self.shows_backdrop(face):
+            return paint_backdrop(self._scene.backdrop, self.rectangles[face], tuple(self.sizes[face].tolist()))
+        return paint(*self._pattern_and_sizes(face), sharp=True)
+
+    def layers(self, face: int) -> list[Layer]:
+        """What `image` is painted from, if it shows no backdrop."""
+        return list(layers_of(*self._pattern_and_sizes(face), sharp=True))
+
+    def _pattern_and_sizes(self, face: int) -> tuple[Any, Any, Any]:
+        pattern = self._boxes[face // FACES].pattern(face % FACES)
+        return pattern, tuple(self._sizes_m[face]), tuple(self.sizes[face].tolist())
 
     def first_image(self, face: int) -> np.ndarray:
         """The part of `image` that shows at the clip's start, as bright as it is then."""
@@ -88,6 +98,6 @@ class BoxFaces:
         _, along_u, along_v = rectangle = self.rectangles[face]
         points = (_PROBE_PLACES @ rectangle).astype(np.float32)
         normals = unit(cross(along_u, along_v))[None].astype(np.float32).repeat(len(points), axis=0)
-        levels = np.empty((_LIGHT_PROBES, _LIGHT_PROBES), np.float32)
+        levels = np.empty((LIGHT_PROBES, LIGHT_PROBES), np.float32)
         cpu.light_points(self._scene.lighting.table, points, normals, levels.reshape(-1))
         return levels

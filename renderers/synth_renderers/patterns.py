@@ -1,8 +1,9 @@
 """Painting patterns: procedural tiles and users' images, as linear albedo."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -180,10 +181,27 @@ def _tile_of(pattern: Pattern) -> np.ndarray:
     return _tile(pattern.kind, pattern.seed, pattern.albedo, pattern.contrast)
 
 
-def paint(
+class Layer(NamedTuple):
+    """A rectangle of a texture, filled with one repeating tile."""
+
+    left: int
+    top: int
+    columns: int
+    rows: int
+    tile: np.ndarray  # These two are as `lay_tile` takes them.
+    to_tile: np.ndarray
+    stains: np.ndarray  # a coarse image that scales it, and spans `padded_columns`
+
+    @property
+    def padded_columns(self) -> int:
+        """Its width in whole lanes."""
+        return self.columns + -self.columns % LANES
+
+
+def layers_of(
     pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int], sharp: bool = False
-) -> np.ndarray:
-    """The albedo of a rectangle. Sizes are (width, height). `sharp` makes up for the blur of interpolation."""
+) -> Iterator[Layer]:
+    """What `paint` lays down in turn: the pattern over the whole rectangle, and then its patches."""
     rng = np.random.default_rng([pattern.seed, round(1000 * size_m[0])])
     (columns, rows), (tile_rows, tile_columns) = size_texels, _tile_of(pattern).shape
     tile_m = pattern.tile_m * np.array([1, tile_rows / tile_columns])
@@ -198,12 +216,29 @@ def paint(
     # Slow stains, so that the repeats differ.
     stain_contrast = 0.0 if pattern.kind == "image" else 0.4 * pattern.contrast
     stains = np.exp(np.float32(stain_contrast) * rng.standard_normal((_STAIN_SPOTS, _STAIN_SPOTS), np.float32))
-    albedo = np.empty((rows, columns + -columns % LANES), np.float32)
-    painting.lay_tile(tile, to_tile, cv2.resize(stains, (albedo.shape[1], _STAIN_SPOTS)), albedo)
+    yield (whole := Layer(0, 0, columns, rows, tile, to_tile, stains))
 
     for (u, v, width, height), patch in pattern.patches:
-        left, right = round(u * columns), min(round((u + width) * columns), columns)
-        top, bottom = round(v * rows), round((v + height) * rows)
-        if (area := albedo[top:bottom, left:right]).size:
-            area[:] = paint(patch, (width * size_m[0], height * size_m[1]), area.shape[::-1], sharp)
-    return albedo[:, :columns]
+        xs = range(whole.padded_columns)[round(u * columns) : min(round((u + width) * columns), columns)]
+        ys = range(rows)[round(v * rows) : round((v + height) * rows)]
+        if xs and ys:
+            for layer in layers_of(patch, (width * size_m[0], height * size_m[1]), (len(xs), len(ys)), sharp):
+                yield layer._replace(left=xs.start + layer.left, top=ys.start + layer.top)
+
+
+def _laid_out(layer: Layer) -> np.ndarray:
+    albedo = np.empty((layer.rows, layer.padded_columns), np.float32)
+    painting.lay_tile(layer.tile, layer.to_tile, cv2.resize(layer.stains, (albedo.shape[1], _STAIN_SPOTS)), albedo)
+    return albedo[:, : layer.columns]
+
+
+def paint(
+    pattern: Pattern, size_m: tuple[float, float], size_texels: tuple[int, int], sharp: bool = False
+) -> np.ndarray:
+    """The albedo of a rectangle. Sizes are (width, height). `sharp` makes up for the blur of interpolation."""
+    whole, *patches = layers_of(pattern, size_m, size_texels, sharp)
+    albedo = _laid_out(whole)
+    for patch in patches:
+        area = albedo[patch.top : patch.top + patch.rows, patch.left : patch.left + patch.columns]
+        area[:] = _laid_out(patch)[:, : area.shape[1]]
+    return albedo

@@ -50,6 +50,18 @@ def consecutive(typing: Any, start_type: Any) -> Any:
 
 
 @intrinsic
+def shifted(typing: Any, index_type: Any, step_type: Any) -> Any:
+    """An index, or consecutive ones, moved on by a step."""
+    require("shifted", INT, step_type)
+    result_type = index_type if isinstance(index_type, Consecutive) else types.int64
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.add(*args)
+
+    return result_type(result_type, types.int64), lower
+
+
+@intrinsic
 def select(typing: Any, mask_type: Any, if_set_type: Any, if_clear_type: Any) -> Any:
     """`if_set if mask else if_clear`, in each lane. Both are always computed."""
     require("select", MASK, mask_type)

@@ -100,12 +100,7 @@ def blur(frames: Buffer, taps: Buffer, transmission: Buffer, between: Buffer) ->
         for y in range(rows):
             for start in range(0, columns, LANES):
                 x = min(start, columns - LANES)
-                total = load(frames, (frame, y, consecutive(x))) * load(taps, 0)
-                for step in range(1, reach + 1):
-                    above = load(frames, (frame, max(y - step, 0), consecutive(x)))
-                    below = load(frames, (frame, min(y + step, rows - 1), consecutive(x)))
-                    total += (above + below) * load(taps, step)
-                store(between, (y, consecutive(reach + x)), total)
+                store(between, (y, consecutive(reach + x)), optics.blurred_down(frames, taps, frame, y, consecutive(x)))
             for step in range(reach):
                 between[y, step], between[y, reach + columns + step] = (
                     between[y, reach],
@@ -114,9 +109,5 @@ def blur(frames: Buffer, taps: Buffer, transmission: Buffer, between: Buffer) ->
         for y in range(rows):
             for start in range(0, columns, LANES):
                 x = min(start, columns - LANES)
-                total = load(between, (y, consecutive(reach + x))) * load(taps, 0)
-                for step in range(1, reach + 1):
-                    left = load(between, (y, consecutive(reach + x - step)))
-                    right = load(between, (y, consecutive(reach + x + step)))
-                    total += (left + right) * load(taps, step)
+                total = optics.blurred_across(between, taps, y, consecutive(reach + x))
                 store(frames, (frame, y, consecutive(x)), total * load(transmission, (y, consecutive(x))))

@@ -1,4 +1,4 @@
-"""Light and textures."""
+"""Light, textures and blur."""
 
 from numpy import float32 as f32
 
@@ -7,11 +7,13 @@ from synth_core.fast_math import clamp, mix
 from synth_core.kernels import rule
 from synth_core.lanes import (
     Float,
+    Index,
     Int,
     bits_to_float,
     float_to_bits,
     load,
     load_quad,
+    shifted,
     sqrt,
     to_float,
     to_int,
@@ -71,3 +73,23 @@ def sample_texture(texels: Buffer, textures: Buffer, texture: int, u: Float, v: 
     west = mix(_between_levels(around[0], coarseness), _between_levels(around[1], coarseness), y - top)
     east = mix(_between_levels(around[2], coarseness), _between_levels(around[3], coarseness), y - top)
     return mix(west, east, x - left) * f32(1 / TEXEL_WHITE)
+
+
+@rule
+def blurred_down(frames: Buffer, taps: Buffer, frame: int, y: int, x: Index) -> Float:
+    """A pixel, filtered down its column. `taps` run from the centre outwards, and the border repeats."""
+    total = load(frames, (frame, y, x)) * load(taps, 0)
+    for step in range(1, len(taps)):
+        above = load(frames, (frame, max(y - step, 0), x))
+        below = load(frames, (frame, min(y + step, frames.shape[1] - 1), x))
+        total += (above + below) * load(taps, step)
+    return total
+
+
+@rule
+def blurred_across(image: Buffer, taps: Buffer, y: int, x: Index) -> Float:
+    """A pixel, filtered along its row, which must go on to either side as far as the taps reach."""
+    total = load(image, (y, x)) * load(taps, 0)
+    for step in range(1, len(taps)):
+        total += (load(image, (y, shifted(x, -step))) + load(image, (y, shifted(x, step)))) * load(taps, step)
+    return total
