@@ -17,11 +17,10 @@ import torch
 
 import synth
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
+from synth.assembly import sensor_of_camera
 from synth.cli.events import emulate
 from synth.config import make_config
-from synth.pipeline import sensor_of_camera
 from synth.sampling.scenes import SceneSampler
-from synth_core.backend import CPU
 from synth_core.color import linear_to_srgb
 from synth_core.devices import get_backend
 from synth_emulators.v2e_adapter import open_v2e
@@ -39,7 +38,7 @@ def standard_scene(keys: Keys, index: int) -> Scene:
 
 
 def standard_frames(scene: Scene, count: int = len(_T_S)) -> np.ndarray:
-    return open_renderer("native", scene, scene.cameras[0], CPU).render(_T_S[:count])
+    return open_renderer("native", scene, scene.cameras[0]).render(_T_S[:count])
 
 
 def _run_v2e(scene: Scene, codes: np.ndarray, device: str) -> int:
@@ -66,7 +65,7 @@ def _pipeline_s(keys: Keys, index: int, body_file: Path) -> np.ndarray:
     pose, transl = (torch.tensor(values, device=device).flatten(1) for values in poses_to_smpl(body, poses))
     betas = torch.tensor(body.betas, device=device).expand(len(pose), -1)
     layer = smplx.SMPL(str(body_file), num_betas=10).to(device)
-    with contextlib.closing(open_renderer("pyrender", scene, scene.cameras[0], CPU)) as renderer:
+    with contextlib.closing(open_renderer("pyrender", scene, scene.cameras[0])) as renderer:
         for count in (16, len(_T_S)):  # The first round warms them up.
             clock_s = [time.perf_counter()]
             for part in (slice(first, min(first + 64, count)) for first in range(0, count, 64)):

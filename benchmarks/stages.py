@@ -11,7 +11,6 @@ from synth.generation import open_sampler
 from synth.labelling import label_view
 from synth.sampling.scenes import SceneSampler
 from synth.workers import one_thread
-from synth_core.devices import get_backend
 from synth_renderers.filming import open_renderer
 from synth_renderers.stage import Stage
 
@@ -26,16 +25,16 @@ _CASES: dict[str, tuple[int, Keys]] = {
 
 
 def _stage_times_s(sampler: SceneSampler, index: int) -> np.ndarray:
-    clip, backend = sampler.config.clip, get_backend(sampler.config.device)
+    clip = sampler.config.clip
     clock_s = [time.process_time()]
     scene = sampler.sample("train", index)
     clock_s.append(time.process_time())
-    Stage(scene, scene.cameras[0], backend)
+    Stage(scene, scene.cameras[0])
     clock_s.append(time.process_time())
-    label_view(clip, scene, scene.cameras[0], backend, has_others=False)
+    label_view(clip, scene, scene.cameras[0], has_others=False)
     clock_s.append(time.process_time())
     if clip.makes("gray"):  # A face is painted when it first shows, so this takes a frame at each end of the clip.
-        open_renderer("native", scene, scene.cameras[0], backend).render(scene.t_us[[0, -1]] / 1e6)
+        open_renderer("native", scene, scene.cameras[0]).render(scene.t_us[[0, -1]] / 1e6)
     clock_s.append(time.process_time())
     return np.diff(clock_s)
 

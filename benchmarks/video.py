@@ -16,7 +16,7 @@ import numpy as np
 import synth
 from benchmarks.measure import Keys, report
 from benchmarks.peers import eventcv_options, standard_frames, standard_scene
-from synth.pipeline import sensor_of_camera
+from synth.assembly import sensor_of_camera
 from synth_core.color import linear_to_srgb
 from synth_core.formats.footage import open_footage
 from synth_emulators.timing_error import timing_error_ms

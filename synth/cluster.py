@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import logging
-import math
 import os
 import socket
 import urllib.parse
@@ -13,18 +12,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from synth.config import Config
+from synth.gpu.request import device_for
+from synth.plugins import Plugins
 from synth.release import GENERATOR_VERSION
-from synth.workers import GPU_MEMORY_SHARE, TASKS_AHEAD, Machine, WorkerFactory, one_thread
-from synth_core.devices import (
-    MOST_WORKERS_PER_GPU,
-    resolve_device,
-    warn_of_unused_gpu,
-    why_kernels_have_no_gpu,
-    workers_that_fit,
-)
+from synth.workers import TASKS_AHEAD, Machine, WorkerFactory, one_thread
+from synth_core.devices import resolve_device, warn_of_unused_gpu, why_kernels_have_no_gpu
 from synth_core.errors import SynthError
 
 _RETRIES = 5
+_INSPECTING_GPU_SHARE = 1 / 8
 _RAY_PORT, _PATIENCE_S = 6379, 10
 _workers: dict[str, Callable[[Any], Any]] = {}
 
@@ -59,7 +55,7 @@ class Cluster:
 
     device: str
     workers: int | None
-    gpu_share: float = 0  # of one GPU, that each task reserves
+    helpers: int = 0  # A task on a GPU has all of it, and a core for each of these beside its own.
     shares_our_disk = False
 
     @property
@@ -67,14 +63,15 @@ class Cluster:
         """How many tasks run at once."""
         import ray
 
-        return self.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+        return self.workers or max(1, int(ray.cluster_resources().get("CPU" if self.device == "cpu" else "GPU", 1)))
 
     def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
         """Do the tasks, and yield each result as it is ready. Ray runs again what a lost node held."""
         import ray
 
         # Unless `max_calls` is 0, Ray starts a new process, and so a CUDA context, for every task that has a GPU.
-        remote_do = ray.remote(num_cpus=1, num_gpus=self.gpu_share, max_retries=_RETRIES, max_calls=0)(_do)
+        gpus = int(self.device != "cpu")
+        remote_do = ray.remote(num_cpus=1 + self.helpers, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_do)
         run_id = uuid.uuid4().hex
         factory_reference = [ray.put(factory)]  # In a list, or Ray would fetch it for every task.
         waiting = iter(tasks)
@@ -98,10 +95,9 @@ class Cluster:
                 ray.cancel(reference)
 
 
-def _inspect_gpu() -> tuple[str | None, int]:
-    """On a node: why it cannot make clips on its GPU, or else None and how many workers fit on that."""
-    reason = why_kernels_have_no_gpu()
-    return reason, 0 if reason else workers_that_fit("cuda", GPU_MEMORY_SHARE)
+def _inspect_gpu() -> str | None:
+    """On a node: why it cannot make clips on its GPU, if it cannot."""
+    return why_kernels_have_no_gpu()
 
 
 def _on_gpus_if_usable(device: str, workers: int | None) -> Cluster:
@@ -114,14 +110,13 @@ def _on_gpus_if_usable(device: str, workers: int | None) -> Cluster:
         raise SynthError("--device cuda was asked for, and the Ray cluster has no GPU. Use --device cpu.")
     if not nodes:
         return Cluster("cpu", workers)
-    inspect = ray.remote(num_cpus=0, num_gpus=1 / MOST_WORKERS_PER_GPU)(_inspect_gpu)
+    inspect = ray.remote(num_cpus=0, num_gpus=_INSPECTING_GPU_SHARE)(_inspect_gpu)
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
     answers = [inspect.options(scheduling_strategy=place).remote() for place in places]
-    workers_per_gpu = MOST_WORKERS_PER_GPU
     for node, answer in zip(nodes, answers):
         on_node = f"On the Ray node {node['NodeManagerAddress']}:"
         try:
-            reason, fitting = ray.get(answer)
+            reason = ray.get(answer)
         except ray.exceptions.RayError as error:
             raise SynthError(f"{on_node} the GPU could not be checked. Has it this release of synth? {error}") from None
         if reason and device == "cuda":
@@ -129,10 +124,8 @@ def _on_gpus_if_usable(device: str, workers: int | None) -> Cluster:
         if reason:
             warn_of_unused_gpu(f"{on_node} {reason}")
             return Cluster("cpu", workers)
-        # Ray fills one GPU before the next, so with few cores a small share would leave GPUs idle.
-        cores_per_gpu = math.ceil(node["Resources"].get("CPU", 0) / node["Resources"]["GPU"])
-        workers_per_gpu = min(workers_per_gpu, fitting, max(1, cores_per_gpu))
-    return Cluster("cuda", workers, gpu_share=1 / workers_per_gpu)
+    cores_per_gpu = min(node["Resources"].get("CPU", 0) // node["Resources"]["GPU"] for node in nodes)
+    return Cluster("cuda", workers, helpers=max(0, int(cores_per_gpu) - 1))
 
 
 @contextlib.contextmanager
@@ -163,10 +156,14 @@ def connect(address: str, device: str, workers: int | None) -> Iterator[Cluster]
 
 
 @contextlib.contextmanager
-def open_workers(config: Config) -> Iterator[Machine | Cluster]:
-    """This machine's processes, or the Ray cluster that the config names."""
-    if config.ray is None:
-        yield Machine(resolve_device(config.device), config.workers)
-    else:
-        with connect(config.ray, config.device, config.workers) as cluster:
-            yield cluster
+def open_workers(config: Config, plugins: Plugins = Plugins()) -> Iterator[Machine | Cluster]:
+    """This machine's processes, or the Ray cluster that the config names. They are CPUs if GPUs cannot do the work."""
+    with contextlib.ExitStack() as stack:
+        workers: Machine | Cluster
+        if config.ray is None:
+            workers = Machine(resolve_device(config.device), config.workers)
+        else:
+            workers = stack.enter_context(connect(config.ray, config.device, config.workers))
+        if device_for(config, plugins, workers.device) != workers.device:
+            workers = type(workers)("cpu", config.workers)
+        yield workers

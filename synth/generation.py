@@ -3,40 +3,40 @@
 import contextlib
 import functools
 import hashlib
-import itertools
 import logging
+import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from synth.clip_makers import DatasetClips, Job, open_maker
 from synth.cluster import open_workers
-from synth.config import Config, make_config
+from synth.config import ClipConfig, Config, make_config
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import SPLITS, Manifest, check_remake, missing_clips, remove_scraps, start_or_join
-from synth.pipeline import check_can_record, make_clip
+from synth.pipeline import check_can_record
 from synth.plugins import Plugins
 from synth.release import GENERATOR_VERSION
 from synth.sampling.rigs import view_configs
 from synth.sampling.scenes import SceneSampler
 from synth.workers import Machine
-from synth_core.devices import get_backend
-from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, encode_clip, store_clip
+from synth_core.formats.clip_files import FORMAT_VERSION, clip_path, store_clip
 from synth_core.overrides import merged
 from synth_core.progress import progress_bar
 from synth_emulators.emulation import emulate
 from synth_motions.body_files import OPEN_BODY_FILES
-from synth_motions.library import MotionLibrary, Screening, report_screenings
-from synth_motions.sources import Source
+from synth_motions.library import MotionLibrary, report_screenings
 
 log = logging.getLogger("synth")
 
-Job = tuple[str, int]  # split and index
 _TEST_CLIPS_PER_TRAINING_CLIP = 2 / 15
 _PIXELS_PER_TASK = 1 << 20  # Small clips go to a worker several at a time.
+# A GPU idles as each task starts and ends. But progress shows only then, and files that go back to us wait in memory.
+_MOST_CLIPS_PER_GPU_TASK, _PIXELS_PER_GPU_TASK, _UNSTORED_PIXELS_PER_GPU_TASK = 1024, 1 << 30, 1 << 28
 
 
 def _sha256(items: Iterable[object]) -> str:
@@ -105,7 +105,7 @@ def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path |
     def lacking(counts: dict[str, int]) -> list[Job]:
         return [(split, index) for split in SPLITS for index in missing_clips(folder, split, counts[split])]
 
-    with open_workers(config) as workers:
+    with open_workers(config, plugins) as workers:
         check_disk_space(view_configs(config), folder, len(lacking(counts)) // shards)
         manifest = describe(sampler, workers.device, counts)
         if config_file:
@@ -119,43 +119,18 @@ def generate(config: Config, folder: Path, plugins: Plugins, config_file: Path |
         log.info("%s holds %d training and %d test clips.", folder, *counts.values())
 
 
-@dataclass(frozen=True)
-class _Done:
-    unstored: dict[tuple[str, int, int], bytes]  # by split, index and view
-    clips: int
-    size_bytes: int
-    screenings: dict[str, Screening]  # of the motions first read for these clips
-
-
-class _ClipMaker:
-    """Makes clips in one process. With no folder, the files' contents go back to the caller."""
-
-    def __init__(
-        self, config: Config, sides: dict[str, list[Source]], plugins: Plugins, folder: Path | None, device: str
-    ) -> None:
-        self._sampler = SceneSampler(config, MotionLibrary(config.motion, config.clip.duration_s, sides), plugins)
-        self._folder, self._backend = folder, get_backend(device)
-
-    def __call__(self, jobs: list[Job]) -> _Done:
-        sampler, unstored, size_bytes = self._sampler, {}, 0
-        screenings = sampler.library.screenings
-        known = len(screenings)
-        for job in jobs:
-            scene = sampler.sample(*job)
-            # The first camera's file comes last, as it marks the clip as made.
-            for view in reversed(range(len(scene.cameras))):
-                contents = encode_clip(make_clip(sampler.config, scene, self._backend, sampler.plugins, view))
-                size_bytes += len(contents)
-                if self._folder:
-                    store_clip(clip_path(self._folder, *job, view), contents)
-                else:
-                    unstored[*job, view] = contents
-        return _Done(unstored, len(jobs), size_bytes, dict(itertools.islice(screenings.items(), known, None)))
-
-
 def _compile_the_sensor() -> None:
     """Workers need the sensor's kernel last. On a first run, it is compiled here while they compile the renderer's."""
     emulate(np.ones((2, 1, 1), np.float32), fps=100, sensor="ideal", device="cpu")
+
+
+def _clips_per_task(clip: ClipConfig, workers: Any, clips: int) -> int:
+    label_pixels = clip.width * clip.height * clip.frames
+    if workers.device == "cpu":
+        size = 1 if clip.makes("events") else _PIXELS_PER_TASK // label_pixels
+        return max(1, min(size, clips // workers.slots))
+    size = (_PIXELS_PER_GPU_TASK if workers.shares_our_disk else _UNSTORED_PIXELS_PER_GPU_TASK) // label_pixels
+    return max(1, min(size, _MOST_CLIPS_PER_GPU_TASK, math.ceil(clips / workers.slots)))
 
 
 def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job]) -> None:
@@ -164,17 +139,12 @@ def make_clips(sampler: SceneSampler, folder: Path, workers: Any, jobs: list[Job
         return
     config, clip = with_absolute_paths(sampler.config), sampler.config.clip
     screenings, size_bytes, start_s = dict(sampler.library.screenings), 0, time.perf_counter()
-    size = 1 if clip.makes("events") else _PIXELS_PER_TASK // (clip.width * clip.height * clip.frames)
-    size = max(1, min(size, len(jobs) // workers.slots))
+    size = _clips_per_task(clip, workers, len(jobs))
     if isinstance(workers, Machine) and workers.device == "cpu" and clip.makes("events"):
         workers = replace(workers, while_starting=_compile_the_sensor)
-    factory = functools.partial(
-        _ClipMaker,
-        config,
-        sampler.library.sides,
-        sampler.plugins,
-        folder.absolute() if workers.shares_our_disk else None,
-    )
+    stored_in = folder.absolute() if workers.shares_our_disk else None
+    open_dataset = functools.partial(DatasetClips, config, sampler.library.sides, sampler.plugins, stored_in)
+    factory = functools.partial(open_maker, open_dataset, 1 + len(config.camera.others), min(workers.helpers, size - 1))
     with (
         progress_bar(total=len(jobs)) as progress,
         contextlib.closing(

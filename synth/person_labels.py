@@ -6,22 +6,24 @@ from synth_core.joints import JOINT, PARENTS
 from synth_motions.body import Body, Poses, poses_to_smpl
 from synth_motions.landmarks import landmarks_or_nan, posed_landmarks
 from synth_renderers.cameras import Views
+from synth_renderers.kernels.labels import Sought
 from synth_renderers.labels import Labels
 from synth_renderers.scene import Person
 
 Fields = dict[str, np.ndarray]
 
 _JOINTS = len(PARENTS)
+VISIBILITY_COLUMNS = {"joints_visible": slice(_JOINTS), "landmarks_visible": slice(_JOINTS, None)}  # of a `Sought`
 _TORSO = [JOINT[n] for n in JOINT if n.endswith(("pelvis", "hip", "collar", "neck")) or n.startswith("spine")]
 _SKIN_DEPTH_M = 0.03  # What is this little in front of a landmark is the skin around it.
 
 
 def _own_parts() -> np.ndarray:
-    """(24, 25): the values of `parts` that count as a joint's own skin."""
+    """(24,): a bit for each value of `parts` that counts as a joint's own skin."""
     own = np.eye(_JOINTS, dtype=bool)
     own[np.arange(1, _JOINTS), PARENTS[1:]] = own[PARENTS[1:], np.arange(1, _JOINTS)] = True
     own[np.ix_(_TORSO, _TORSO)] = True
-    return np.pad(own, ((0, 0), (1, 0)))
+    return own @ (2 << np.arange(_JOINTS))
 
 
 _OWN_PARTS = _own_parts()
@@ -39,31 +41,38 @@ def _point_fields(points: np.ndarray, pixels: np.ndarray) -> Fields:
     return joints | {"landmarks3d": points[:, _JOINTS:], "landmarks2d": pixels[:, _JOINTS:]}
 
 
-def _visible(labels: Labels, number: int, body: Body, points: np.ndarray, pixels: np.ndarray) -> Fields:
+def _sought(number: int, body: Body, views: Views, points: np.ndarray, pixels: np.ndarray) -> Sought:
     """A joint is seen if its pixel shows its own skin. A landmark is also seen if nothing is in front of it there."""
-    inside, landmarks = labels.views.in_image(points, pixels), landmarks_or_nan(body.model)
-    shown = labels.probe(np.where(inside[..., None], np.round(pixels), 0).astype(int))
-    joint_of_point = np.concatenate([np.arange(_JOINTS), landmarks.joints])
-    own_skin = (shown.instances == number + 1) & _OWN_PARTS[joint_of_point, shown.parts]
-    depths_m = points[..., 2]
-    pixel_m = depths_m / labels.views.K[:, :1, 0]
-    unhidden = shown.depth_m > depths_m - _SKIN_DEPTH_M - pixel_m
+    inside, landmarks = views.in_image(points, pixels), landmarks_or_nan(body.model)
     # The back of the head is the face's own skin too, and hides it.
-    landmarks_seen = unhidden[:, _JOINTS:] | (own_skin[:, _JOINTS:] & ~landmarks.on_face)
-    return {
-        "joints_visible": (inside & own_skin)[:, :_JOINTS].astype(np.uint8),
-        "landmarks_visible": (inside[:, _JOINTS:] & landmarks_seen).astype(np.uint8),
-    }
+    own_parts = np.concatenate([_OWN_PARTS, _OWN_PARTS[landmarks.joints] * ~landmarks.on_face])
+    depths_m = points[..., 2]
+    pixel_m = depths_m / views.K[:, :1, 0]
+    is_landmark = np.arange(len(own_parts)) >= _JOINTS
+    return Sought(
+        pixels=np.where(inside[..., None], np.round(pixels), 0).astype(np.int32),
+        instance=number + 1,
+        own_parts=(own_parts * inside).astype(np.int32),
+        least_depths_m=np.where(inside & is_landmark, depths_m - _SKIN_DEPTH_M - pixel_m, np.inf),
+    )
+
+
+def pose_labels(number: int, person: Person, poses: Poses, views: Views) -> tuple[Fields, Sought]:
+    """A person's fields that need no drawing, and what a drawing must show for each of their points to be seen."""
+    points, pixels = _points(person.body, poses, views)
+    pose, transl = poses_to_smpl(person.body, poses)
+    fields = {"pose": pose, "transl": transl} | _point_fields(points, pixels)
+    return fields, _sought(number, person.body, views, points, pixels)
 
 
 def frame_labels(labels: Labels, people: list[Person]) -> list[Fields]:
     """Each person's fields that have a value in every frame of `labels`."""
     labelled = []
     for number, (person, poses, box) in enumerate(zip(people, labels.poses.people, labels.person_boxes())):
-        points, pixels = _points(person.body, poses, labels.views)
-        pose, transl = poses_to_smpl(person.body, poses)
-        fields = {"pose": pose, "transl": transl, "person_box": box} | _point_fields(points, pixels)
-        labelled.append(fields | _visible(labels, number, person.body, points, pixels))
+        fields, sought = pose_labels(number, person, poses, labels.views)
+        seen = labels.sees(sought)
+        visibility = {name: seen[:, columns] for name, columns in VISIBILITY_COLUMNS.items()}
+        labelled.append(fields | visibility | {"person_box": box})
     return labelled
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from synth.clip_geometry import CAMERA_FIELDS, GEOMETRY_FIELDS, scene_of_clip, views_of_clip
 from synth.config import ClipConfig
 from synth.labelling import label_view
-from synth_core.backend import CPU
 from synth_core.clip import OTHERS_FIELDS, SCENE_FIELDS, Clip
 from synth_core.errors import SynthError
 from synth_motions.body_files import load_body_model, open_body_name
@@ -57,7 +56,7 @@ def _with_landmarks(clip: Clip, body_model: str | Path | None) -> Clip:
     )
     model = load_body_model(body_model or open_body_name(clip.params.get("body_model")))
     scene = scene_of_clip(clip, model)
-    labels = label_view(ClipConfig(outputs=()), scene, scene.cameras[0], CPU, has_others=clip.people > 1)
+    labels = label_view(ClipConfig(outputs=()), scene, scene.cameras[0], has_others=clip.people > 1)
     if not np.allclose(labels["joints3d"], clip.joints3d, rtol=0, atol=_SAME_BODY_M, equal_nan=True):
         raise SynthError("This clip has no stored landmarks, so give the SMPL file that made it as body_model.")
     return replace(clip, **{name: values for name, values in labels.items() if clip[name] is None})

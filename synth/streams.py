@@ -1,21 +1,29 @@
 """An endless `IterableDataset` of fresh clips, with no disk."""
 
+import contextlib
+import functools
 import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import loky
 import numpy as np
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clips.
+from synth.gpu.batches import DeviceBatch, UnsortedDeviceBatch
+from synth.gpu.feed import Feed
+from synth.gpu.owner import SHARED_GPU
+from synth.gpu.request import device_for
+from synth.gpu.sequences import SceneSequence
 from synth.pipeline import make_clip
 from synth.sampling.scenes import SceneSampler
 from synth.views import check_view
 from synth_core.clip import Clip
-from synth_core.devices import device_of_rank, get_backend
+from synth_core.devices import device_of_rank, get_backend, gpu_count
 from synth_core.errors import SynthError
 
 log = logging.getLogger("synth")
@@ -62,11 +70,12 @@ class ClipStream(IterableDataset[Clip]):
         first_epoch: int = 0,
         transform: Callable[[Clip], Any] | None = None,
         view: int = 0,
+        sort_events: bool = True,
     ) -> None:
         check_view(view, 1 + len(sampler.config.camera.others), "The config")
         sampler.check_motions_travel("train")
         sampler.library.name_new_problems()  # Here, so that each loader worker does not name these again.
-        self.view = view
+        self.view, self._sort_events = view, sort_events
         self.sampler, self.transform = sampler, transform
         self._start, self._first_epoch = start, first_epoch
         self._epochs = _EpochCounter()
@@ -95,7 +104,8 @@ class ClipStream(IterableDataset[Clip]):
         sequence = f"stream {epoch}" if epoch else "stream"
         indices = itertools.count(self._start + worker * self._ranks + self._rank, workers * self._ranks)
         device = self._usable_device(worker)
-        clips = (fresh_clip(self.sampler, device, sequence, index, self.view) for index in indices)
+        share = SHARED_GPU / workers
+        clips = fresh_clips(self.sampler, device, sequence, indices, self.view, None, share, self._sort_events)
         return clips if self.transform is None else map(self.transform, clips)
 
 
@@ -106,3 +116,36 @@ def fresh_clip(sampler: SceneSampler, device: str, sequence: str, index: int, vi
     sampler.library.name_new_problems()
     clip = make_clip(sampler.config, scene, backend, sampler.plugins, view)
     return clip.to(getattr(backend, "device", "cpu"))
+
+
+def fresh_clips(
+    sampler: SceneSampler,
+    device: str,
+    sequence: str,
+    indices: Iterable[int],
+    view: int = 0,
+    helpers: int | None = None,
+    memory_share: float = SHARED_GPU,
+    sort_events: bool = True,
+) -> Iterator[Clip]:
+    """Each `fresh_clip` in turn. A GPU makes them ahead in batches, with `helpers`, which end with the iterator."""
+    backend = get_backend(device)
+    if device_for(sampler.config, sampler.plugins, device) == "cpu":
+        for index in indices:
+            yield fresh_clip(sampler, "cpu", sequence, index, view).to(getattr(backend, "device", "cpu"))
+        return
+    if helpers is None:
+        helpers = _spare_cores(sampler.config.workers)
+    open_sequence = functools.partial(SceneSequence, sampler, sequence, view)
+    with contextlib.closing(Feed(open_sequence, backend, helpers, memory_share)) as feed:
+        for made in feed.make(indices, DeviceBatch if sort_events else UnsortedDeviceBatch):
+            sampler.library.screenings.update(made.notes)
+            sampler.library.name_new_problems()
+            yield made.clips[0]
+
+
+def _spare_cores(workers: int | None) -> int:
+    """Of `workers` processes, or else of this rank's share of the machine's cores, all but this one."""
+    if workers is None:
+        workers = loky.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE") or min(rank_and_count()[1], gpu_count()))
+    return max(0, workers - 1)

@@ -12,9 +12,10 @@ from synth.config import OUTPUTS, make_config
 from synth.dataset.manifest import FREE_KEYS, may_be_empty
 from synth.dataset.torch_data import ClipDataset
 from synth.generation import open_sampler
+from synth.gpu.request import device_for
 from synth.plugins import Plugins
 from synth.sampling.scenes import SceneSampler
-from synth.streams import fresh_clip
+from synth.streams import fresh_clip, fresh_clips
 from synth_core.clip import PATH_OF_FIELD
 from synth_core.devices import device_of_rank
 from synth_core.overrides import flattened
@@ -61,7 +62,12 @@ class GeneratedSources:
         )
 
     def stream(
-        self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float, with_empty: bool = False
+        self,
+        layers: Sequence[Mapping[str, Any]],
+        fields: Collection[str],
+        share: float,
+        with_empty: bool = False,
+        only_bins_events: bool = False,
     ) -> TrainingData:
         """Fresh clips of the training motions, made on this process's device."""
         config = make_config(*layers)
@@ -72,6 +78,7 @@ class GeneratedSources:
             config = make_config(config, {"scene.people": [1, max(1, bounds(config.scene.people)[1])]})
         sampler = open_sampler(config, plugins=self.plugins)
         config = sampler.config
+        device = device_for(config, self.plugins, device)
 
         motions = sampler.library.sides["train"]
         ids = [motion.id for motion in motions]
@@ -83,8 +90,9 @@ class GeneratedSources:
 
         def clips_of(side: list, sequence: str) -> Clips:
             library = MotionLibrary(config.motion, config.clip.duration_s, {"train": side})
-            read = functools.partial(fresh_clip, SceneSampler(config, library, self.plugins), device, sequence)
-            return Clips(read, None, on_gpu=device != "cpu")
+            own = SceneSampler(config, library, self.plugins), device, sequence
+            read_many = functools.partial(fresh_clips, *own, sort_events=not only_bins_events)
+            return Clips(functools.partial(fresh_clip, *own), None, None if device == "cpu" else read_many)
 
         return TrainingData(
             identity=_identity(config.model_dump(mode="json"), ids, *self.plugins.describe().values()),

@@ -10,10 +10,11 @@ import h5py
 import numpy as np
 
 from synth.clip_geometry import views_of_clip
+from synth.clip_makers import Job
 from synth.cluster import open_workers
 from synth.config import OUTPUTS, Config, make_config
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, differences, read_manifest, remove_scraps
-from synth.generation import Job, describe, make_clips, open_sampler
+from synth.generation import describe, make_clips, open_sampler
 from synth.sampling.rigs import view_configs
 from synth.workers import Machine
 from synth_core.clip import Clip

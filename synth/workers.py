@@ -13,14 +13,16 @@ import loky
 from loky.backend.context import get_context
 from threadpoolctl import threadpool_limits
 
-from synth_core.devices import gpu_count, workers_that_fit
+from synth_core.devices import gpu_count
 from synth_core.errors import SynthError
 from synth_core.processes import end_with_parent
 
-GPU_MEMORY_SHARE = 0.75  # that workers fill by default. The rest is for a display, or a model that scores their clips.
 TASKS_AHEAD = 2  # submitted for each worker: it never waits, and results do not pile up
 # Given a device, makes the function that does a task. It is pickled, and called once in each process.
+# If that function has a `close`, it is called once the tasks are done, or its process is ended.
 WorkerFactory = Callable[[str], Callable[[Any], Any]]
+# loky takes a process that has grown by 300 MB to be leaking, and starts another. In these variables, it never does.
+NEVER_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 @contextlib.contextmanager
@@ -33,6 +35,14 @@ def one_thread() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+def worker_died() -> SynthError:
+    """The error for a pool that has lost a process."""
+    return SynthError(
+        "A worker died, most likely killed for want of memory. All finished work is kept: "
+        "run the same command again, with fewer --workers."
+    )
 
 
 _work: Callable[[Any], Any]
@@ -54,8 +64,9 @@ def _do(task: Any) -> Any:
 
 @dataclass(frozen=True)
 class Machine:
-    """This machine's worker processes. With `workers` as None, there is one for each core,
-    or as many as fit in the GPUs' memory.
+    """This machine's worker processes. With `workers` as None, there is one for each core.
+
+    On GPUs, one process owns each GPU and does its tasks, and the other processes are the owners' helpers.
 
     This process calls `while_starting` when it would otherwise only wait for its workers to start.
     """
@@ -70,27 +81,34 @@ class Machine:
         return [f"cuda:{gpu}" for gpu in range(gpu_count())] if self.device == "cuda" else [self.device]
 
     @property
+    def _processes(self) -> int:
+        return loky.cpu_count() if self.workers is None else max(1, self.workers)
+
+    @property
     def slots(self) -> int:
         """How many tasks run at once."""
-        if self.workers is not None:
-            return max(1, self.workers)
-        if self.device == "cpu":
-            return loky.cpu_count()
-        # Workers take the GPUs in turn, so the smallest sets the number for all.
-        per_gpu = min(workers_that_fit(device, GPU_MEMORY_SHARE) for device in self._devices)
-        return min(loky.cpu_count(), per_gpu * len(self._devices))
+        return self._processes if self.device == "cpu" else min(self._processes, len(self._devices))
+
+    @property
+    def helpers(self) -> int:
+        """How many more processes each running task may start."""
+        return self._processes // self.slots - 1
 
     def run(self, factory: WorkerFactory, tasks: Sequence[Any]) -> Generator[Any, None, None]:
         """Do the tasks, and yield each result as it is ready."""
         workers = min(self.slots, len(tasks))
         if workers <= 1:
-            with one_thread():
-                yield from map(factory(self._devices[0]), tasks)
+            with one_thread(), contextlib.ExitStack() as stack:
+                work = factory(self._devices[0])
+                stack.callback(getattr(work, "close", lambda: None))
+                yield from map(work, tasks)
             return
         turns, waiting = get_context().SimpleQueue(), iter(tasks)
         for name in self._devices:
             turns.put(name)
-        pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(factory, turns, os.getpid()))
+        variables = None if self.device == "cpu" else NEVER_RESTART  # A new owner could take another's GPU.
+        start = factory, turns, os.getpid()
+        pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=start, env=variables)
         try:
             running = {pool.submit(_do, task) for task in itertools.islice(waiting, TASKS_AHEAD * workers)}
             self.while_starting()
@@ -99,9 +117,6 @@ class Machine:
                 yield from (future.result() for future in finished)
                 running |= {pool.submit(_do, task) for task in itertools.islice(waiting, len(finished))}
         except loky.BrokenProcessPool:
-            raise SynthError(
-                "A worker died, most likely killed for want of memory. All finished work is kept: "
-                "run the same command again, with fewer --workers."
-            ) from None
+            raise worker_died() from None
         finally:
             pool.shutdown(kill_workers=True)

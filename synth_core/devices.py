@@ -11,8 +11,6 @@ from synth_core.errors import SynthError
 
 log = logging.getLogger("synth")
 
-MOST_WORKERS_PER_GPU = 8
-_GPU_BYTES_PER_WORKER = 1.3e9  # An estimate: a CUDA context, and the buffers of a 256x256 clip.
 _INSTALL_EXTRA = "pip install '.[cuda]'"
 _INSTALL_FOR_CUDA_12 = "install a CUDA 12 build of torch and then pip install '.[cuda12]' (see docs/gpu.md)"
 
@@ -21,6 +19,11 @@ def has_nvidia_driver() -> bool:
     """Whether this machine seems meant to have a GPU. It does not import torch, which takes seconds."""
     are_gpus_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     return shutil.which("nvidia-smi") is not None and not are_gpus_hidden
+
+
+def is_simulated() -> bool:
+    """Whether Numba's simulator stands in for one GPU, which `cuda` then means."""
+    return os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0"
 
 
 def why_torch_has_no_gpu() -> str | None:
@@ -56,6 +59,8 @@ def _why_gpus_are_too_old() -> str | None:
 
 def why_kernels_have_no_gpu() -> str | None:
     """What keeps our kernels from running on a GPU, and what to do about it. None if nothing does."""
+    if is_simulated():
+        return None
     if reason := why_torch_has_no_gpu():
         return reason
     if importlib.util.find_spec("numba_cuda") is None:
@@ -78,6 +83,8 @@ def gpu_count() -> int:
     """How many GPUs can run our kernels."""
     import torch
 
+    if is_simulated():
+        return 1
     return 0 if why_kernels_have_no_gpu() else torch.cuda.device_count()
 
 
@@ -104,21 +111,13 @@ def device_of_rank(device: str) -> str:
     That is the GPU which the program has made current, or else the one of this process's rank on its machine.
     """
     device = resolve_device(device)
-    if device != "cuda":
+    if device != "cuda" or is_simulated():
         return device
     import torch
 
     local_rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
     # A launcher may show each rank its own GPU alone, which is then number 0.
     return f"cuda:{torch.cuda.current_device() or local_rank % gpu_count()}"
-
-
-def workers_that_fit(device: str, memory_share: float) -> int:
-    """How many processes can make clips in this share of a GPU's memory. It is at least one."""
-    import torch
-
-    room_bytes = memory_share * torch.cuda.get_device_properties(device).total_memory
-    return max(1, min(MOST_WORKERS_PER_GPU, int(room_bytes / _GPU_BYTES_PER_WORKER)))
 
 
 @functools.cache

@@ -24,13 +24,19 @@ from synth_core.files import written_atomically
 from synth_core.garbage import collector_paused
 
 _SHARED_SOURCES = ("kernels.py", "rule_compiler.py", "lanes/*.py", "fast_math.py")
+# What a kernel in a folder named `gpu` may use too, beside the rules in the folder above it.
+_GPU_SOURCES: tuple[str, ...] = ("gpu/kernel.py", "gpu/job_type.py", "gpu/packing.py", "gpu/atomics.py")
+_GPU_SOURCES += ("cuda_backend.py", "color.py", "rounding.py", "tiles.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _LONGEST_WAIT_S = 120  # for another process that compiles the same kernel. It may have been suspended.
 
 
 @functools.cache
 def _cache_folder(source_folder: Path) -> Path:
-    shared = [path for pattern in _SHARED_SOURCES for path in Path(__file__).parent.glob(pattern)]
+    is_for_gpu = source_folder.name == "gpu"
+    patterns = _SHARED_SOURCES + _GPU_SOURCES if is_for_gpu else _SHARED_SOURCES
+    shared = [path for pattern in patterns for path in Path(__file__).parent.glob(pattern)]
+    shared += source_folder.parent.glob("*.py") if is_for_gpu else ()
     # Numba's key for a kernel leaves out whether it was compiled with checks.
     name = "checked-kernels" if numba.config.BOUNDSCHECK else "kernels"
     return versioned_cache_dir(name, [*shared, *source_folder.glob("*.py")])
@@ -119,12 +125,16 @@ def _with_our_locator(numba_cache_class: Any) -> Any:
     return Cache
 
 
-def with_disk_cache(dispatcher: Any, numba_cache_class: Any) -> Any:
-    """Give a jitted function our cache, in place of the one that `cache=True` would make from `numba_cache_class`."""
-    function = dispatcher.py_func
+def with_disk_cache(dispatcher: Any, numba_cache_class: Any, source: Callable[..., Any] | None = None) -> Any:
+    """Give a jitted function our cache, in place of the one that `cache=True` would make from `numba_cache_class`.
+
+    A function that was built around another one, `source`, is cached with that, under its own name.
+    """
+    function = source or dispatcher.py_func
     cache = _with_our_locator(numba_cache_class)(function)
     folder = _cache_folder(Path(inspect.getfile(function)).parent)
-    cache._cache_file = _KernelFiles(folder, cache._impl.filename_base, cache._cache_file._dump)
+    name = cache._impl.filename_base + (f".{dispatcher.py_func.__name__}" if source else "")
+    cache._cache_file = _KernelFiles(folder, name, cache._cache_file._dump)
     dispatcher._cache = cache
     return dispatcher
 
@@ -136,9 +146,9 @@ class _CpuCache(FunctionCache):
         return self._load_overload(signature, target_context)
 
 
-def compiled_once(dispatcher: Any) -> Any:
+def compiled_once(dispatcher: Any, source: Callable[..., Any] | None = None) -> Any:
     """Cache a CPU function on disk. Of the processes that need it at once, one compiles it and the rest load that."""
-    cache = with_disk_cache(dispatcher, _CpuCache)._cache
+    cache = with_disk_cache(dispatcher, _CpuCache, source)._cache
     load_or_compile = dispatcher.compile
 
     def in_turn(signature: Any) -> Any:

@@ -64,12 +64,12 @@ def clip_of(config, index=0, view=0):
 
 
 def radiance_of(scene, t_s, renderer="native", tolerance=0):
-    with contextlib.closing(open_renderer(renderer, scene, scene.cameras[0], CPU, tolerance=tolerance)) as opened:
+    with contextlib.closing(open_renderer(renderer, scene, scene.cameras[0], tolerance=tolerance)) as opened:
         return opened.render(np.asarray(t_s))
 
 
 def labels_of(scene, t_s):
-    return Labels(Stage(scene, scene.cameras[0], CPU), np.asarray(t_s))
+    return Labels(Stage(scene, scene.cameras[0]), np.asarray(t_s))
 
 
 def warp_errors(before, after, flow):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from synth_core.backend import Backend, Buffer, to_numpy
+from synth_core.backend import Buffer, to_numpy
 from synth_core.errors import SynthError
 from synth_core.events import EVENT_DTYPE, Events, make_events
 from synth_emulators.limits import EventBudget
@@ -14,24 +14,23 @@ from synth_emulators.limits import EventBudget
 class CustomEmulator:
     """Hands the model NumPy frames of linear radiance, and checks and sorts the events that it gives."""
 
-    def __init__(self, sensor_model: Callable[..., Any], seed: int, size: tuple[int, int], backend: Backend) -> None:
+    def __init__(self, sensor_model: Callable[..., Any], seed: int, size: tuple[int, int]) -> None:
         self.budget = EventBudget()
         self._height, self._width = size
-        self._backend = backend
         self._model = sensor_model(self._width, self._height, np.random.default_rng(seed))
         self._blocks = [np.empty(0, EVENT_DTYPE)]
 
     def push(self, frames: Buffer, t_us: np.ndarray, tiles: Buffer | None = None) -> Events:
         """Gives no events yet: the model may stamp them in any order, so all wait for `finish`."""
         self._keep(self._model.push(to_numpy(frames).copy(), t_us.copy()))
-        return self._on_backend(self._blocks[0])
+        return self._blocks[0]
 
     def finish(self) -> Events:
         """All the events, sorted by time."""
         if hasattr(self._model, "finish"):
             self._keep(self._model.finish())
         events = np.concatenate(self._blocks)
-        return self._on_backend(events[np.argsort(events["t"], kind="stable")])
+        return events[np.argsort(events["t"], kind="stable")]
 
     def _keep(self, given: Any) -> None:
         if given is None:
@@ -49,6 +48,3 @@ class CustomEmulator:
         self.budget.spend(len(t_us))
         if not self.budget.exceeded:
             self._blocks.append(make_events({"x": x, "y": y, "t": t_us.round(), "p": polarity > 0}))
-
-    def _on_backend(self, events: np.ndarray) -> Events:
-        return make_events({name: self._backend.put(events[name]) for name in "xytp"})

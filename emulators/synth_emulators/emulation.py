@@ -74,7 +74,7 @@ class Emulation:
             # Frames that need no conversion take no memory, so more can go at once.
             is_gray_float = frames.ndim == 3 and type_name(frames) == "float32"
             as_they_are = is_gray_float or self._value_table(emulator, frames) is not None
-            step = min(quiet_step, frames_per_block(self._window.size, self._backend, 4 if as_they_are else 1))
+            step = min(quiet_step, frames_per_block(self._window.size, self._backend.name, 4 if as_they_are else 1))
             for first in range(0, len(frames), step):
                 part, part_us = frames[first : first + step], t_us[first : first + step]
                 table = self._value_table(emulator, part)

@@ -44,7 +44,10 @@ def takes_code_values(name: str, sensor: dict[str, Any]) -> bool:
     return name == "v2e" or sensor["response"] == "linlog"
 
 
-def frames_per_block(size: tuple[int, int], backend: Backend, growth: int = 1) -> int:
-    """How many frames to push at once: enough to spread each call's fixed cost, in memory that stays flat."""
-    fitting = growth * _BLOCK_PIXELS[backend.name] // (size[0] * size[1])
+def frames_per_block(size: tuple[int, int], device: str, growth: int = 1) -> int:
+    """How many frames to push at once: enough to spread each call's fixed cost, in memory that stays flat.
+
+    `device` is `cpu` or `cuda`.
+    """
+    fitting = growth * _BLOCK_PIXELS[device] // (size[0] * size[1])
     return min(_MOST_FRAMES, max(_FRAME_MULTIPLE, fitting - fitting % _FRAME_MULTIPLE))

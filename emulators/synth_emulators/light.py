@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from synth_core.backend import Backend, Buffer
 from synth_core.errors import SynthError
 from synth_core.settings import bounds
+from synth_emulators.kernels import gray
 
 _MOST_DARKNESS = 100.0  # Past this, the photodiode's own dark current stands in for the light.
 
 # Round figures for a large pixel behind an f/2 lens, on a white surface.
 _ELECTRONS_PER_LUX_SECOND = 6000.0
 _FULL_WELL_ELECTRONS = 20_000.0
-_READ_NOISE_ELECTRONS = 20.0
 _USUAL_EXPOSURE_S = 0.01  # for frames that are rendered with no motion blur
 
 
@@ -45,24 +44,25 @@ def sensor_in_light(sensor: Mapping[str, Any], lux: float) -> dict[str, Any]:
 
 
 @functools.cache
-def _normal_quantiles() -> np.ndarray:
+def normal_quantiles() -> np.ndarray:
     """One for each 16-bit number. They reach 4.3 standard deviations."""
     return ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
 
 
-def _standard_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Independent normal values from 16 random bits each, at several times the speed of NumPy's own."""
+def noise_numbers(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Random indices into `normal_quantiles`, which give normal values at several times the speed of NumPy's own."""
     count = math.prod(shape)
-    numbers = rng.bit_generator.random_raw(math.ceil(count / 4)).view(np.uint16)[:count]
-    return _normal_quantiles().take(numbers, mode="wrap").reshape(shape)
+    return rng.bit_generator.random_raw(math.ceil(count / 4)).view(np.uint16)[:count].reshape(shape)
 
 
-def with_gray_noise(
-    radiance: Buffer, lux: float, exposure_s: float, rng: np.random.Generator, backend: Backend
-) -> Buffer:
-    """One frame with photon and read noise. Gain keeps its mean the same in any light, and so amplifies both."""
+def electrons_at_white(lux: float, exposure_s: float) -> float:
+    """What a pixel gathers for a gray frame, at a radiance of 1."""
     _check_lux(lux)
-    electrons_at_white = min(_ELECTRONS_PER_LUX_SECOND * lux * (exposure_s or _USUAL_EXPOSURE_S), _FULL_WELL_ELECTRONS)
-    sigma_electrons = (radiance * electrons_at_white + _READ_NOISE_ELECTRONS**2) ** 0.5
-    normal = backend.put(_standard_normal(rng, tuple(radiance.shape)))  # the same on every backend
-    return radiance + normal * sigma_electrons / electrons_at_white
+    return min(_ELECTRONS_PER_LUX_SECOND * lux * (exposure_s or _USUAL_EXPOSURE_S), _FULL_WELL_ELECTRONS)
+
+
+def with_gray_noise(radiance: np.ndarray, lux: float, exposure_s: float, rng: np.random.Generator) -> np.ndarray:
+    """One frame with photon and read noise. Gain keeps its mean the same in any light, and so amplifies both."""
+    electrons = electrons_at_white(lux, exposure_s)
+    normal = normal_quantiles().take(noise_numbers(rng, radiance.shape), mode="wrap")
+    return radiance + normal * np.sqrt(gray.noise_variance.py_func(radiance, electrons)) / electrons

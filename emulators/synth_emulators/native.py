@@ -13,6 +13,7 @@ from synth_core.errors import SynthError
 from synth_core.events import Events, make_events
 from synth_core.tiles import TILE_COLUMNS, TILE_ROWS, tile_grid
 from synth_emulators.kernels import cpu, pixel
+from synth_emulators.kernels.gpu import sensing
 from synth_emulators.limits import HOT_RATE_SIGMA, EventBudget
 
 LARGEST_SIDE = 1 << pixel.COORDINATE_BITS
@@ -26,7 +27,23 @@ _DEAD_THRESHOLD = 1e9
 _HOT_PIXELS_STREAM, _HOT_RATES_STREAM, _DEAD_PIXELS_STREAM = 10, 11, 12
 
 
-def _initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
+def sensor_model(sensor: dict[str, Any], width: int) -> pixel.SensorModel:
+    """A sensor's keys, as kernels take them."""
+    return pixel.SensorModel(
+        lin_log=sensor["response"] == "linlog",
+        dark_level=np.float32(sensor["dark_level"]),
+        cutoff_rad_per_us=np.float32(2e-6 * math.pi * sensor["cutoff_hz"]),
+        refractory_us=round(sensor["refractory_us"]),
+        latency_us=np.float32(sensor["latency_us"]),
+        jitter_us=np.float32(sensor["jitter_us"]),
+        tick_us=round(sensor["tick_us"]),
+        warm_start=sensor["warm_start"],
+        seed=sensor["seed"],
+        width=width,
+    )
+
+
+def initial_state(sensor: dict[str, Any], pixels: int) -> np.ndarray:
     """The float state, with each pixel's thresholds and noise rates drawn. Its rows are padded."""
 
     def generator(stream: int) -> np.random.Generator:
@@ -78,6 +95,13 @@ def tiles_of_runs(height: int, width: int) -> np.ndarray:
     return np.stack(columns, axis=1)
 
 
+def events_of_keys(keys: Buffer, origin_us: int, labelled: bool, backend: Backend = CPU) -> Events:
+    """Events from their keys, whose times count from `origin_us`. If `labelled`, they have `signal`."""
+    x, y, brighter, signal = pixel.place_and_flags.py_func(backend.cast(keys, np.int32))
+    columns = {"x": x, "y": y, "t": (keys >> pixel.TIME_SHIFT) + origin_us, "p": brighter}
+    return make_events(columns | ({"signal": signal} if labelled else {}))
+
+
 def _is_coded(frames: Buffer) -> bool:
     return isinstance(frames, np.ndarray) and frames.dtype == np.uint8
 
@@ -107,21 +131,10 @@ class NativeEmulator:
         self._tile_grid = tile_grid(height, width)
         self._tiles_of_run = backend.put(tiles_of_runs(height, width))
         self._labelled = sensor["label_noise"]
-        self._model = pixel.SensorModel(
-            lin_log=sensor["response"] == "linlog",
-            dark_level=np.float32(sensor["dark_level"]),
-            cutoff_rad_per_us=np.float32(2e-6 * math.pi * sensor["cutoff_hz"]),
-            refractory_us=round(sensor["refractory_us"]),
-            latency_us=np.float32(sensor["latency_us"]),
-            jitter_us=np.float32(sensor["jitter_us"]),
-            tick_us=round(sensor["tick_us"]),
-            warm_start=sensor["warm_start"],
-            seed=sensor["seed"],
-            width=width,
-        )
+        self._model = sensor_model(sensor, width)
         # Jitter and the tick can stamp an event this long before the frame that follows the last one pushed.
         self._hold_back_us = math.ceil(pixel.JITTER_REACH * sensor["jitter_us"]) + self._model.tick_us + 1
-        self._state = backend.put(_initial_state(sensor, self._pixels))
+        self._state = backend.put(initial_state(sensor, self._pixels))
         self._clocks = backend.zeros((self._pixels, 2), np.int64)
         self._saved_state = backend.empty((pixel.CHANGING_ROWS, self._state.shape[1]), np.float32)
         self._saved_clocks = backend.empty((self._pixels, 2), np.int64)
@@ -275,10 +288,8 @@ class NativeEmulator:
 
     def _launch(self, blocks: list[pixel.Block]) -> None:
         if self._backend.name == "cuda":
-            from synth_core.cuda_backend import launch
-            from synth_emulators.kernels import gpu
-
-            launch(gpu.emulate_pixels, self._pixels, blocks[0])
+            job = sensing.Sensing(blocks[0]._replace(codes=None, value_of_code=None))
+            self._backend.run(sensing.sense_pixel, [(self._pixels, job)])  # type: ignore[attr-defined]
             return
 
         def run_share(share: int) -> None:
@@ -291,12 +302,4 @@ class NativeEmulator:
         list(others)
 
     def _unpack(self, keys: Buffer) -> Events:
-        """Events from their keys."""
-        low = self._backend.cast(keys, np.int32)
-        columns = {
-            "x": (low >> pixel.X_SHIFT) & (LARGEST_SIDE - 1),
-            "y": (low >> pixel.Y_SHIFT) & (LARGEST_SIDE - 1),
-            "t": (keys >> pixel.TIME_SHIFT) + (self._key_origin_us + (self._start_us or 0)),
-            "p": (low & pixel.POLARITY_BIT) > 0,
-        }
-        return make_events(columns | ({"signal": (low & pixel.SIGNAL_BIT) > 0} if self._labelled else {}))
+        return events_of_keys(keys, self._key_origin_us + (self._start_us or 0), self._labelled, self._backend)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from synth_core.backend import to_numpy
 from synth_core.projection import pixel_grid
 from synth_core.tiles import TILE_COLUMNS, TILE_ROWS
 from synth_renderers.cameras import Camera
@@ -18,6 +17,16 @@ _DIMMEST_GAIN = 1e-6
 
 def _middles(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return np.where(after - before > 1, (before + after) // 2, NO_FRAME)
+
+
+def blocks_of(moments: Moments, frames_at_once: int) -> Iterator[Moments]:
+    """Runs of about so many frames, from one anchor to another. Each starts with the last frame of the one before."""
+    first, anchors = 0, moments.anchors
+    while first < len(anchors) - 1:
+        last = max(first + 1, int(np.searchsorted(anchors, anchors[first] + frames_at_once, "right")) - 1)
+        block = slice(anchors[first], anchors[last] + 1)
+        yield Moments(moments.t_us[block], anchors[first : last + 1] - anchors[first], moments.motion_rates_hz[block])
+        first = last
 
 
 def rounds_of_spans(anchors: np.ndarray) -> Iterator[np.ndarray]:
@@ -63,8 +72,8 @@ def tile_extents(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
 
 def tiles_of_boxes(views: BoxViews, numbers: list[int], extents: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
     """The mask of the tiles that these boxes may touch. `extents` are from `tile_extents`."""
-    is_chosen = np.isin(to_numpy(views.order), numbers)
-    of_boxes = to_numpy(views.extents)[is_chosen].reshape(len(is_chosen), -1, 1, 1, EXTENT_SIZE)
+    is_chosen = np.isin(views.order, numbers)
+    of_boxes = views.extents[is_chosen].reshape(len(is_chosen), -1, 1, 1, EXTENT_SIZE)
     low, high = extents
     overlap = (of_boxes[..., LEFT] <= high[..., 0]) & (of_boxes[..., RIGHT] >= low[..., 0])
     overlap &= (of_boxes[..., TOP] <= high[..., 1]) & (of_boxes[..., BOTTOM] >= low[..., 1])

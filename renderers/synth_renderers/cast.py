@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from synth_renderers.garments.swing import SWINGS, swing_of
 from synth_renderers.patterns import paint
 from synth_renderers.scene import Scene
 from synth_renderers.surfaces import Surface, mesh_surface, person_surface
+from synth_renderers.trajectory import Trajectory
 
-_SKIN_REACH_M = 0.5  # No vertex of a person is further from the nearest joint.
+SKIN_REACH_M = 0.5  # No vertex of a person is further from the nearest joint.
+BONES_OF_A_PERSON = len(PARENTS) + SWINGS
 _BLANK_ROWS = 32
 # It stands in where a scene has nothing but boxes, so that no array is empty. Its one face has no area.
 _NOTHING = Surface(
@@ -29,6 +32,14 @@ _NOTHING = Surface(
     texture_rows=_BLANK_ROWS,
     texel_m=1.0,
 )
+
+
+class RigidPart(NamedTuple):
+    """A surface on one bone: how it moves, and a sphere that holds it."""
+
+    trajectory: Trajectory
+    centre: np.ndarray
+    radius_m: float
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class Cast:
         self.surfaces = [*map(person_surface, scene.people), *map(mesh_surface, scene.meshes)] or [_NOTHING]
         vertex_counts = [len(surface.rest) for surface in self.surfaces]
         self.first_vertices = np.cumsum([0, *vertex_counts])
+        self.first_faces = np.cumsum([0, *(len(surface.faces) for surface in self.surfaces)])
         self.rest = np.concatenate([surface.rest for surface in self.surfaces])
         self.normals = np.concatenate([surface.normals for surface in self.surfaces])
         self.parts = np.concatenate([surface.parts for surface in self.surfaces])
@@ -73,10 +85,15 @@ class Cast:
         for number, (surface, first) in enumerate(self._with_first_vertices()):
             own = slice(first, first + len(surface.rest)), slice(surface.bones.shape[1])
             self.bones[own], self.weights[own] = first_bone + surface.bones, surface.weights
-            first_bone += len(PARENTS) + SWINGS if number < len(scene.people) else 1
+            first_bone += BONES_OF_A_PERSON if number < len(scene.people) else 1
 
     def _with_first_vertices(self) -> zip:
         return zip(self.surfaces, self.first_vertices)
+
+    def runs_of(self, surface: int) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The first and the end of one surface's vertices, and of its faces."""
+        vertices, faces = (firsts[surface : surface + 2].tolist() for firsts in (self.first_vertices, self.first_faces))
+        return tuple(vertices), tuple(faces)
 
     @property
     def corners(self) -> np.ndarray:
@@ -107,6 +124,16 @@ class Cast:
             textures.append(paint(mesh.pattern, size_m, (TEXTURE_COLUMNS, surface.texture_rows)))
         return np.vstack(textures or [np.zeros((_BLANK_ROWS, TEXTURE_COLUMNS), np.float32)])
 
+    @functools.cached_property
+    def rigid_parts(self) -> list[RigidPart]:
+        """The surfaces after the people's."""
+        parts, meshes = [], self.scene.meshes
+        for number, surface in enumerate(self.surfaces[len(self.scene.people) :]):
+            trajectory = meshes[number].trajectory if meshes else Trajectory.from_matrices(np.eye(4))
+            low, high = surface.rest.min(0), surface.rest.max(0)
+            parts.append(RigidPart(trajectory, (low + high) / 2, np.linalg.norm(high - low) / 2 + 0.01))
+        return parts
+
     def poses(self, t_s: np.ndarray) -> CastPoses:
         """Where everything is at these moments."""
         people = [person.poses(t_s) for person in self.scene.people]
@@ -118,13 +145,10 @@ class Cast:
                 np.concatenate([np.zeros((len(t_s), SWINGS, 3, 3)), swing_of(person)(t_s)[..., None]], -1)
             )
             centres.append(poses.joints[:, 0])
-            radii_m.append(np.linalg.norm(poses.joints - poses.joints[:, :1], axis=2).max(1) + _SKIN_REACH_M)
-        placements = [mesh.trajectory.matrices(t_s) for mesh in self.scene.meshes]
-        for surface, T_world_mesh in zip(
-            self.surfaces[len(people) :], placements or [np.tile(np.eye(4), (len(t_s), 1, 1))]
-        ):
-            low, high = surface.rest.min(0), surface.rest.max(0)
+            radii_m.append(np.linalg.norm(poses.joints - poses.joints[:, :1], axis=2).max(1) + SKIN_REACH_M)
+        for part in self.rigid_parts:
+            T_world_mesh = part.trajectory.matrices(t_s)
             transforms.append(T_world_mesh[:, None, :3])
-            centres.append(T_world_mesh[:, :3] @ np.append((low + high) / 2, 1))
-            radii_m.append(np.full(len(t_s), np.linalg.norm(high - low) / 2 + 0.01))
+            centres.append(T_world_mesh[:, :3] @ np.append(part.centre, 1))
+            radii_m.append(np.full(len(t_s), part.radius_m))
         return CastPoses(people, np.concatenate(transforms, 1), np.stack(centres, 1), np.stack(radii_m, 1))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from synth_core.backend import Backend, Buffer, to_numpy
+from synth_core.backend import Buffer, to_numpy
 from synth_core.errors import SynthError
 from synth_core.projection import Lens
+from synth_renderers.bisection import blocks_of
 from synth_renderers.cameras import Camera
 from synth_renderers.frame_rates import Moments
 from synth_renderers.lens_tables import lens_table
@@ -47,10 +48,8 @@ def _checked_radiance(given: Any, shape: tuple[int, ...]) -> np.ndarray:
 class _PinholeRenderer:
     """A renderer that knows only pinholes, and gives NumPy frames. Through a lens, a wider image is resampled."""
 
-    def __init__(
-        self, open_pinhole: Callable[[Scene, Camera], Any], scene: Scene, camera: Camera, backend: Backend
-    ) -> None:
-        self._backend, self._map = backend, None
+    def __init__(self, open_pinhole: Callable[[Scene, Camera], Any], scene: Scene, camera: Camera) -> None:
+        self._map = None
         if not camera.lens.is_pinhole:
             table = lens_table(camera.lens, camera.width, camera.height)
             left, right, top, bottom = table.bounds_px
@@ -71,7 +70,7 @@ class _PinholeRenderer:
         frames = _checked_radiance(self._renderer.render(t_s), (len(t_s), *self._size))
         if self._map is not None:
             frames = np.stack([cv2.remap(frame, self._map, None, cv2.INTER_LINEAR) for frame in frames])
-        return self._backend.put(frames)
+        return np.ascontiguousarray(frames)
 
     def close(self) -> None:
         if hasattr(self._renderer, "close"):
@@ -94,7 +93,6 @@ def open_renderer(
     kind: str | Callable[..., Any],
     scene: Scene,
     camera: Camera,
-    backend: Backend,
     samples: int = 16,
     tolerance: float = 0.0,
 ) -> Renderer:
@@ -107,11 +105,7 @@ def open_renderer(
         from synth_renderers.blender import BlenderRenderer
 
         kind = functools.partial(BlenderRenderer, samples=samples)
-    return (
-        _PinholeRenderer(kind, scene, camera, backend)
-        if callable(kind)
-        else NativeRenderer(scene, camera, backend, tolerance)
-    )
+    return _PinholeRenderer(kind, scene, camera) if callable(kind) else NativeRenderer(scene, camera, tolerance)
 
 
 class Footage(NamedTuple):
@@ -129,12 +123,7 @@ def film(renderer: Renderer, moments: Moments, frames_at_once: int) -> Iterator[
             t_us = moments.t_us[first : first + frames_at_once]
             yield Footage(t_us, renderer.render(t_us / 1e6), None)
         return
-    first, anchors = 0, moments.anchors
-    while first < len(anchors) - 1:
-        last = max(first + 1, int(np.searchsorted(anchors, anchors[first] + frames_at_once, "right")) - 1)
-        block = slice(anchors[first], anchors[last] + 1)
-        t_us, own_anchors = moments.t_us[block], anchors[first : last + 1] - anchors[first]
-        radiance, tiles = renderer.render_in_steps(Moments(t_us, own_anchors, moments.motion_rates_hz[block]))
-        new = slice(1 if first else 0, None)  # Blocks share a frame.
-        yield Footage(t_us[new], radiance[new], tiles[new])
-        first = last
+    for number, block in enumerate(blocks_of(moments, frames_at_once)):
+        radiance, tiles = renderer.render_in_steps(block)
+        new = slice(1 if number else 0, None)  # Blocks share a frame.
+        yield Footage(block.t_us[new], radiance[new], tiles[new])

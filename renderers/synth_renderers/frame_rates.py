@@ -37,6 +37,11 @@ class Moments(NamedTuple):
     anchors: np.ndarray  # the numbers of the frames that must be drawn whole, with those at the label times
     motion_rates_hz: np.ndarray  # for each frame, the rate at which the fastest point takes whole steps
 
+    @staticmethod
+    def all_whole(t_us: np.ndarray) -> "Moments":
+        """Frames at these times, each of which is an anchor."""
+        return Moments(t_us, np.arange(len(t_us)), np.zeros(len(t_us)))
+
 
 class _Rates(NamedTuple):
     for_motion_hz: np.ndarray

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from synth_core.backend import CPU
 from synth_renderers.box_faces import BoxFaces
 from synth_renderers.cameras import Views
 from synth_renderers.kernels import cpu
@@ -28,7 +27,7 @@ class Triangles:
     """
 
     def __init__(self, scene: Scene) -> None:
-        self._stage = Stage(scene, scene.cameras[0], CPU)
+        self._stage = Stage(scene, scene.cameras[0])
         cast, box_faces = self._stage.cast, BoxFaces(scene)
         rectangles = box_faces.rectangles
         self.faces, self.uv, self.albedo = cast.faces, cast.uv, cast.albedo()

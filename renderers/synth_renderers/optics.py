@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy.special import ive
 
-from synth_core.backend import Backend, Buffer, is_tensor
 from synth_core.errors import SynthError
 from synth_core.projection import pixel_grid
 from synth_renderers.cameras import Camera
@@ -64,40 +63,25 @@ def _transmission(camera: Camera) -> np.ndarray:
     return transmission.astype(np.float32)
 
 
-def _blurred_along(frames: Buffer, taps: np.ndarray, axis: int) -> Buffer:
-    """A tensor under a filter along one axis. Shifted sums keep float32, which a GPU's convolution may not."""
-    import torch
-
-    size, reach = frames.shape[axis], len(taps) // 2
-    sources = torch.arange(-reach, size + reach, device=frames.device).clamp(0, size - 1)
-    padded = frames.index_select(axis, sources)
-    blurred = torch.zeros_like(frames)
-    for shift, tap in enumerate(taps.tolist()):
-        blurred.add_(padded.narrow(axis, shift, size), alpha=tap)
-    return blurred
-
-
 class Optics:
     """The lens of one camera in one scene."""
 
-    def __init__(self, scene: Scene, camera: Camera, backend: Backend) -> None:
+    def __init__(self, scene: Scene, camera: Camera) -> None:
         self.sigma_px = blur_sigma_px(scene, camera)
         if not self.sigma_px <= _WIDEST_BLUR_PX:
             raise SynthError(
                 f"The lens blurs by {self.sigma_px:.0f} px, and the limit is {_WIDEST_BLUR_PX:.0f}. "
                 "Lower blur_px or pupil_mm, or bring focus_m nearer to the person's distance."
             )
-        self._is_perfect = self.sigma_px == 0 and camera.vignetting == 0
-        if not self._is_perfect:
-            self._taps, self._transmission = _gaussian_taps(self.sigma_px), backend.put(_transmission(camera))
+        self.is_perfect = self.sigma_px == 0 and camera.vignetting == 0
+        if not self.is_perfect:
+            taps = _gaussian_taps(self.sigma_px)
+            self.taps, self.transmission = taps[len(taps) // 2 :], _transmission(camera)  # from the centre outwards
 
-    def apply(self, frames: Buffer) -> Buffer:
+    def apply(self, frames: np.ndarray) -> np.ndarray:
         """Radiance (N, H, W) float32 as it reaches the sensor. `frames` may be overwritten."""
-        if self._is_perfect:
-            return frames
-        if is_tensor(frames):
-            return _blurred_along(_blurred_along(frames, self._taps, 1), self._taps, 2).mul_(self._transmission)
-        _, rows, columns = frames.shape
-        reach = len(self._taps) // 2
-        cpu.blur(frames, self._taps[reach:], self._transmission, np.empty((rows, columns + 2 * reach), np.float32))
+        if not self.is_perfect:
+            _, rows, columns = frames.shape
+            between = np.empty((rows, columns + 2 * (len(self.taps) - 1)), np.float32)
+            cpu.blur(frames, self.taps, self.transmission, between)
         return frames

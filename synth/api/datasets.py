@@ -60,6 +60,7 @@ def stream(
     transform: "Callable[[Clip], Any] | None" = None,
     *,
     view: int = 0,
+    sort_events: bool = True,
     plugins: Plugins = Plugins(),
 ) -> "ClipStream":
     """Endless fresh `Clip`s of the training motions, as tensors on the config's device, with no disk.
@@ -67,8 +68,9 @@ def stream(
     Each iteration over the stream is a new epoch with other clips, and the same seed gives the same epochs. To resume,
     `epoch` is the number of the first one, and `start` skips that many clips of each.
     Each item is `transform(clip)`, if that is given. Streams that differ in `view` alone film the same scenes.
+    Without `sort_events`, a GPU leaves events in no set order, which `binary_bins` and its like take as well.
     """
     from synth.generation import open_sampler
     from synth.streams import ClipStream
 
-    return ClipStream(open_sampler(make_config(config), plugins=plugins), start, epoch, transform, view)
+    return ClipStream(open_sampler(make_config(config), plugins=plugins), start, epoch, transform, view, sort_events)

@@ -1,8 +1,9 @@
 """Sampling a scene, and filming one."""
 
+from synth.assembly import sensor_of_camera
 from synth.config import ConfigLike, make_config
 from synth.generation import open_sampler
-from synth.pipeline import check_can_record, make_clip, sensor_of_camera
+from synth.pipeline import check_can_record, make_clip
 from synth.plugins import Plugins
 from synth.views import check_view
 from synth.workers import one_thread

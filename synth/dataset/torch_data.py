@@ -12,7 +12,6 @@ import synth_core.batches  # noqa: F401  It teaches `DataLoader` to collate clip
 from synth.clip_geometry import GEOMETRY_FIELDS, scene_of_clip
 from synth.dataset.manifest import SPLITS, body_model_of, missing_clips, read_manifest, view_count
 from synth.views import check_view
-from synth_core.backend import CPU
 from synth_core.clip import FIELD_AT_PATH, PATH_OF_FIELD, Clip
 from synth_core.errors import SynthError
 from synth_core.formats.clip_files import clip_path, read_clip, read_intervals, read_motion_ids
@@ -89,6 +88,6 @@ class ClipDataset(Dataset[Clip]):
         if not all(-len(clip.pose) <= frame < len(clip.pose) for frame in (start, end)):
             raise SynthError(f"A clip has frames 0 to {len(clip.pose) - 1}, so there is no flow from {start} to {end}.")
         scene = scene_of_clip(clip, self.body_model())
-        labels = Labels(Stage(scene, scene.cameras[0], CPU), clip.t_us[[start, end]] / 1e6)
+        labels = Labels(Stage(scene, scene.cameras[0]), clip.t_us[[start, end]] / 1e6)
         flow, valid = labels.flow(np.array([[0, 1]]))
         return flow[0], valid[0]

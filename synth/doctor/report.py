@@ -3,6 +3,7 @@
 import traceback
 
 from synth.doctor import machine
+from synth.doctor.batches import run_batches
 from synth.doctor.trials import Trial, run_trial, sample_trials
 from synth_core.clip import Clip
 from synth_core.devices import get_backend, gpu_count, resolve_device
@@ -38,6 +39,21 @@ def _check(trial: Trial, device: str, reference: Clip | None) -> Clip | None:
     return None if outcome.problems else outcome.clip
 
 
+def _check_batches(trials: list[Trial], alone: list[Clip], device: str) -> bool:
+    """Print how a GPU's batches went, and return whether they are right."""
+    print(f"  {'in batches':<20}{device:<8}", end="", flush=True)
+    try:
+        seconds, problems = run_batches(trials, alone, get_backend(device))
+    except Exception:  # as in `_check`
+        print(f"FAILED\n{traceback.format_exc()}")
+        return False
+    verdict = f"FAILED  {'; '.join(problems)}" if problems else "the same as one at a time"
+    print(
+        f"{1000 * seconds:6.1f} ms  {verdict}. That is {1 / seconds:.0f} {trials[0].name} clips a second, once planned."
+    )
+    return not problems
+
+
 def examine(device: str = "auto") -> bool:
     """Report on this machine, and make clips on the CPU and on the GPUs that `device` names. True if all are right."""
     _print_section("Versions", machine.versions())
@@ -46,13 +62,16 @@ def examine(device: str = "auto") -> bool:
     _print_section("Optional parts", machine.optional_parts())
 
     print("Clips, one at a time in one process. A first run also compiles the kernels, which is not timed.")
-    failures = 0
-    for trial in sample_trials():
+    failures, trials = 0, sample_trials()
+    made: dict[str, list[Clip]] = {gpu: [] for gpu in gpus}
+    for trial in trials:
         reference = _check(trial, "cpu", None)
-        if reference is None:
-            failures += 1
-        else:
-            failures += sum(_check(trial, gpu, reference) is None for gpu in gpus)
+        failures += reference is None
+        for gpu in gpus if reference else ():
+            clip = _check(trial, gpu, reference)
+            made[gpu] += [clip] if clip else []
+            failures += clip is None
+    failures += sum(not _check_batches(trials, made[gpu], gpu) for gpu in gpus if len(made[gpu]) == len(trials))
     verdict = f"Checks that failed: {failures}." if failures else "All checks passed."
     print(f"\n{verdict}" if gpus else f"\n{verdict} No GPU was checked.")
     return not failures

@@ -1,4 +1,4 @@
-"""A few clips that between them reach every kernel, made, timed and checked on one backend."""
+"""A few clips that between them reach the main kernels, made, timed and checked on one backend."""
 
 import time
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _CROWD = {
 _SETTINGS: dict[str, dict] = {
     "standard": {"preset": "standard"},
     "two people, a lens": _CROWD,
-    "joints alone": {"clip.outputs": []},  # With no images, other kernels find what is visible.
+    "joints alone": {"clip.outputs": []},
 }
 
 
@@ -64,6 +64,8 @@ def run_trial(trial: Trial, backend: Backend, reference: Clip | None) -> Outcome
         second = make_clip(trial.config, trial.scene, backend).numpy()  # The copy waits for a GPU to finish.
         seconds = time.perf_counter() - started_s
     problems = [problem for clip in (first, second) for problem in disagreements(reference or first, clip)]
+    if second.backend != backend.name:
+        problems.append("the CPU had to make it, as the GPU has too little free memory")
     for number, person in enumerate(trial.scene.people):
         if problem := person_disagreement(second, number, person.body.model):
             problems.append(problem)

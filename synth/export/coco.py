@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from synth.clip_makers import Job
 from synth.export.pose_images import SPLIT_NAMES, Person, PoseImage, PoseImageWriter
-from synth.generation import Job
 from synth.release import __version__
 from synth_core.clip import Clip
 from synth_core.files import written_atomically

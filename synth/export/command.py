@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from synth.clip_makers import Job
 from synth.dataset.body_file import body_file_for_keypoints
 from synth.dataset.manifest import SPLITS, Manifest, body_model_of, missing_clips, read_manifest, view_count
 from synth.export.body import export_body
 from synth.export.per_clip import Aedat4Writer, NpzWriter
 from synth.export.writer import Writer
-from synth.generation import Job
 from synth.views import check_view
 from synth.workers import Machine
 from synth_core.errors import SynthError

@@ -15,10 +15,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from synth.clip_geometry import scene_of_clip
+from synth.clip_makers import Job
 from synth.dataset.manifest import may_be_empty
 from synth.export.writer import Writer
-from synth.generation import Job
-from synth_core.backend import CPU
 from synth_core.clip import Clip
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
@@ -128,7 +127,7 @@ class MmhpsdWriter(Writer):
         name, frame_count = recording_name(*job), len(clip.t_us)
         scene = scene_of_clip(clip, self._model)
         camera = replace(scene.cameras[0], width=layout.SIDE_PX, height=layout.SIDE_PX, lens=Lens(layout.K), zoom=None)
-        labels = Labels(Stage(scene, camera, CPU), clip.t_us / 1e6)
+        labels = Labels(Stage(scene, camera), clip.t_us / 1e6)
         _write_images(out, name, clip)
         _write_flows(out, name, labels, frame_count)
         _write_poses(out, name, clip, labels, rest_pelvis=scene.people[0].body.joints[0])

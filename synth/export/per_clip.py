@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from synth.clip_makers import Job
 from synth.export.writer import Writer
-from synth.generation import Job
 from synth_core.clip import ATTRIBUTES, PATH_OF_FIELD, Clip
 from synth_core.events import field_names
 from synth_core.files import written_atomically

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from synth.clip_makers import Job
 from synth.export.writer import Writer
-from synth.generation import Job
 from synth.skeletons import KEYPOINT_FIELDS, SEEN, Keypoints, keypoints
 from synth_core.clip import Clip
 from synth_core.drawing.pictures import draw_events

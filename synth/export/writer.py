@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from synth.generation import Job
+from synth.clip_makers import Job
 from synth_core.clip import PATH_OF_FIELD, Clip
 
 

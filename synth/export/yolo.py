@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from synth.clip_makers import Job
 from synth.export.pose_images import SPLIT_NAMES, Person, PoseImage, PoseImageWriter
-from synth.generation import Job
 from synth_core.clip import Clip
 from synth_core.files import written_atomically
 

@@ -1,5 +1,6 @@
 """From (config, split, index) to a scene."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from synth_core.draws import Draws
 from synth_core.formats.images import list_images
 from synth_motions.body import SHAPE_COMPONENTS
 from synth_motions.body_files import load_body_model
-from synth_motions.library import MotionLibrary, open_library
+from synth_motions.library import MotionLibrary, Screening, open_library
 from synth_motions.retarget import retarget
 from synth_renderers.scene import Person, Scene, label_times_us
 
@@ -59,6 +60,12 @@ class SceneSampler:
         heading_deg = draws["motion"].uniform("heading_deg", (0.0, 360.0))
         animation = retarget(excerpt, body, config.clip.duration_s, heading_deg)
         return Person(body, animation, draw_outfit(config.body, LookSampler(config.scene, draws["looks"], self.images)))
+
+    def sample_with_screenings(self, split: str, index: int) -> tuple[Scene, dict[str, Screening]]:
+        """A scene, and the screenings of the motions that were first read for it, for another process to report."""
+        known = len(self.library.screenings)
+        scene = self.sample(split, index)
+        return scene, dict(itertools.islice(self.library.screenings.items(), known, None))
 
     def sample(self, split: str, index: int) -> Scene:
         """One clip's scene. `split` is `train`, `test`, or any other name for further clips of the training motions."""

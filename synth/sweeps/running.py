@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import glob
+import itertools
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,18 @@ from typing import Any
 import numpy as np
 
 from synth.cluster import open_workers
-from synth.config import Config, make_config
+from synth.config import make_config
 from synth.dataset.disk_space import check_disk_space
 from synth.dataset.manifest import differences, may_be_empty, start_or_join
 from synth.generation import describe, open_sampler, with_absolute_paths
-from synth.pipeline import make_variants
 from synth.plugins import Plugins
 from synth.preview import panels
 from synth.sampling.scenes import SceneSampler
 from synth.sweeps.grid import Axes, Cell, default_axes, make_cells
+from synth.sweeps.makers import Variants, open_maker
 from synth.sweeps.models import DATA, Scorer
 from synth.sweeps.report import cell_folder, write_report
 from synth_core.clip import Clip
-from synth_core.devices import get_backend
 from synth_core.drawing.pictures import write_picture
 from synth_core.errors import SynthError
 from synth_core.files import written_atomically
@@ -34,36 +34,14 @@ from synth_core.folders import SWEEP, Record, claimed
 from synth_core.formats.clip_files import clip_path, encode_clip, store_clip
 from synth_core.progress import progress_bar
 from synth_motions.library import MotionLibrary
-from synth_motions.sources import Source
 from synth_training.seen_motions import SeenMotions
 
 log = logging.getLogger("synth")
 
 _BATCH_CLIPS = 4
 _MOST_SHARING = 16  # cells that one task holds in memory
+_CLIPS_AT_ONCE_ON_A_GPU = 64
 _SCORES = "scores.json"
-
-Task = tuple[tuple[int, ...], int]  # the cells that share a rendering, and the clip's index
-
-
-def _variant_maker(
-    plans: dict[int, tuple[Config, list[Source]]], plugins: Plugins, device: str
-) -> Callable[[Task], tuple[Task, list[Clip]]]:
-    """In a worker, the function that makes a task's clips. `plans` has each cell's config and test motions."""
-
-    @functools.lru_cache(maxsize=2)
-    def samplers(cells: tuple[int, ...]) -> list[SceneSampler]:
-        config, sources = plans[cells[0]]
-        library = MotionLibrary(config.motion, config.clip.duration_s, {"test": sources})
-        return [SceneSampler(plans[cell][0], library, plugins) for cell in cells]
-
-    def make(task: Task) -> tuple[Task, list[Clip]]:
-        cells, index = task
-        scenes = [sampler.sample("test", index) for sampler in samplers(cells)]
-        clips = make_variants(samplers(cells)[0].config, scenes, get_backend(device), plugins)
-        return task, [clip.numpy() for clip in clips]
-
-    return make
 
 
 class _Tally:
@@ -193,10 +171,13 @@ def _make_and_score(
         for first in range(0, len(group), _MOST_SHARING)
     ]
     tasks = [(group, index) for group in groups for index in range(cells[0].config.n_test or 0)]
-    factory = functools.partial(_variant_maker, plans, samplers[0].plugins)
+    at_once = 1 if workers.device == "cpu" else _CLIPS_AT_ONCE_ON_A_GPU // max(map(len, groups), default=1)
+    shares = [tasks[first : first + at_once] for first in range(0, len(tasks), at_once)]
+    open_variants = functools.partial(Variants, plans, samplers[0].plugins)
+    factory = functools.partial(open_maker, open_variants, min(workers.helpers, at_once, len(tasks)))
     total_clips = sum(len(group) for group, _ in tasks)
-    with progress_bar(total=total_clips) as progress, contextlib.closing(workers.run(factory, tasks)) as results:
-        for (group, index), clips in results:
+    with progress_bar(total=total_clips) as progress, contextlib.closing(workers.run(factory, shares)) as results:
+        for (group, index), clips in itertools.chain.from_iterable(results):
             for number, clip in zip(group, clips):
                 tallies[number].add(index, clip)
             progress.update(len(clips))
@@ -219,7 +200,7 @@ def run_sweep(
     if motions_note:
         log.info(motions_note)
     with contextlib.ExitStack() as stack:
-        workers = stack.enter_context(open_workers(cells[0].config))
+        workers = stack.enter_context(open_workers(cells[0].config, plugins))
         manifests = [describe(samplers[cell.number], workers.device, {"train": 0, "test": count}) for cell in cells]
         record = {
             "axes": list(axes.items()),

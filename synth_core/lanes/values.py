@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import models, register_model
@@ -72,8 +72,6 @@ def lane_dtype(value_type: Any) -> Any:
     scalar_type = types.unliteral(value_type)
     if isinstance(scalar_type, types.Integer) and scalar_type != types.uint64:  # uint64 + int32 is a float64.
         return INT
-    if scalar_type == types.float64 and config.ENABLE_CUDASIM:
-        return FLOAT  # The simulator runs a kernel in Python, where a rule's float32 result becomes a Python float.
     return scalar_type if scalar_type in (FLOAT, MASK) else None
 
 

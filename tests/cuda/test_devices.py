@@ -6,19 +6,17 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from fitting import new_model
 from torch.utils.data import DataLoader
 
 import synth
 from synth import streams
+from synth.cluster import open_workers
+from synth.config import make_config
+from synth.gpu.feed import Made
 from synth.training_sources import GeneratedSources
 from synth.workers import Machine
 from synth_core import cuda_backend, devices
-from synth_training.config import TrainConfig
-from synth_training.data import Clips
 from synth_training.devices import torch_device
-from synth_training.loop import Loop
-from synth_training.trainer import _make_plan
 
 from support import SMALL
 
@@ -28,7 +26,7 @@ SILHOUETTES = SMALL | {"clip.outputs": ["silhouette"], "device": "auto"}
 @pytest.fixture
 def machine(monkeypatch):
     """A machine with 16 cores and two working GPUs. A test changes what it likes."""
-    state = SimpleNamespace(starts=True, count=2, capability=(9, 0), memory_gb=80, current=0, has_compiler=True)
+    state = SimpleNamespace(starts=True, count=2, capability=(9, 0), current=0, has_compiler=True)
     for name, stand_in in {
         "is_available": lambda: state.starts,
         "init": lambda: None,
@@ -36,7 +34,6 @@ def machine(monkeypatch):
         "current_device": lambda: state.current,
         "get_arch_list": lambda: ["sm_75", "sm_90a", "sm_100", "compute_120"],
         "get_device_capability": lambda gpu: state.capability,
-        "get_device_properties": lambda gpu: SimpleNamespace(total_memory=state.memory_gb * 1e9),
     }.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
@@ -87,23 +84,26 @@ def test_gpus_that_the_user_hid_are_not_missed(machine, monkeypatch, caplog):
     assert devices.resolve_device("auto") == "cpu" == torch_device("auto").type and not caplog.text
 
 
-@pytest.mark.parametrize(("memory_gb", "workers"), [(1, 2), (8, 8), (80, 16)])
-def test_workers_fit_the_cards(machine, memory_gb, workers):
-    machine.memory_gb = memory_gb
-    assert Machine("cuda", None).slots == workers
+@pytest.mark.parametrize(("workers", "owners", "helpers"), [(None, 2, 7), (6, 2, 2), (1, 1, 0)])
+def test_one_process_owns_each_gpu_and_the_others_help(machine, workers, owners, helpers):
+    assert (Machine("cuda", workers).slots, Machine("cuda", workers).helpers) == (owners, helpers)
 
 
-@pytest.mark.filterwarnings("ignore:This DataLoader will create")
-@pytest.mark.parametrize(("memory_gb", "processes"), [(8, 1), (24, 4), (80, 8)])
-def test_few_processes_render_for_a_trainer(machine, tmp_path, memory_gb, processes):
-    machine.count, machine.memory_gb = 1, memory_gb
-    clips = Clips(int, None, on_gpu=True)
-    data = SimpleNamespace(train=clips, validation=clips, test=None)
-    loop = Loop(new_model("silhouette", width=2, hidden=8), _make_plan(TrainConfig(), data, None, tmp_path, False))
-    loop.trainer = SimpleNamespace(world_size=1, global_rank=0)
-    loaders = [loop.train_dataloader(), *loop.val_dataloader()]
-    assert sum(loader.num_workers for loader in loaders) == processes
-    assert all(len(pickle.dumps(loader.dataset)) < 5000 for loader in loaders), "the model must not travel"
+@pytest.mark.parametrize(
+    ("config", "plugins", "part"),
+    [
+        ({"emulator": "v2e"}, {}, "the v2e emulator"),
+        ({"renderer": "blender"}, {}, "the blender renderer"),
+        ({}, {"sensor_model": print}, "your own sensor model"),
+        ({}, {"renderer": print}, "your own renderer"),
+        ({}, {"camera_path": print}, None),
+        (SILHOUETTES | {"renderer": "blender", "workers": None}, {"sensor_model": print}, None),
+    ],
+)
+def test_what_has_no_gpu_kernels_takes_all_the_cores(machine, caplog, config, plugins, part):
+    with open_workers(make_config(config), synth.Plugins(**plugins)) as workers:
+        assert (workers.device, workers.slots) == (("cpu", 16) if part else ("cuda", 2))
+    assert part in caplog.text if part else not caplog.text
 
 
 @pytest.mark.parametrize(
@@ -114,12 +114,16 @@ def test_each_rank_streams_on_its_own_gpu(machine, monkeypatch, variable, count,
     machine.count, machine.current = count, current
     monkeypatch.setenv(variable, "3")
     monkeypatch.setattr(streams, "get_backend", lambda device: device)
-    monkeypatch.setattr(streams, "make_clip", lambda config, scene, device, *_: SimpleNamespace(to=lambda _: device))
+
+    def feed_that_names_its_gpu(source, device, *options):
+        return SimpleNamespace(make=lambda *_: [Made(0, {}, [device])], close=lambda: None)
+
+    monkeypatch.setattr(streams, "Feed", feed_that_names_its_gpu)
     stream, for_training = synth.stream(SILHOUETTES), GeneratedSources().stream([SILHOUETTES], (), 0.3)
 
     machine.current = 0  # From here on, as in a spawned worker.
     monkeypatch.setattr("os.getpid", lambda: -1)
-    assert next(iter(pickle.loads(pickle.dumps(stream)))) == for_training.train.read(0) == f"cuda:{expected}"
+    assert next(iter(pickle.loads(pickle.dumps(stream)))) == next(iter(for_training.train)) == f"cuda:{expected}"
 
 
 def test_a_forked_worker_does_not_touch_the_gpu(machine):

@@ -1,3 +1,5 @@
+"""Runs the files whose GPU has to be chosen before Numba is imported, each in a process of its own."""
+
 import os
 import subprocess
 import sys
@@ -7,34 +9,20 @@ import pytest
 
 from synth_core.devices import gpu_count
 
-
-def check(*arguments, simulated):
-    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": str(int(simulated))}
-    result = subprocess.run(
-        [sys.executable, Path(__file__).with_name("checks.py"), *arguments],
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    assert result.returncode == 0, result.stderr[-4000:]
+from support import COMMAND, ROOT
 
 
-def test_the_simulator_agrees_with_the_cpu_and_the_doctor_finds_broken_kernels():
-    check("agree", simulated=True)
+def run_tests(name, *options, **variables):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options, Path(__file__).with_name(name)]
+    result = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-8000:] + result.stderr[-2000:]
 
 
-@pytest.mark.parametrize("model", ["radtan", "equidistant"])
-def test_the_simulator_agrees_on_two_people_through_a_lens(model):
-    check("lens", model, simulated=True)
-
-
-def test_every_kernel_compiles_to_ptx_without_doubles():
-    check("ptx", simulated=False)
+def test_the_simulator_agrees_with_the_cpu_and_keeps_within_its_arrays():
+    run_tests("on_a_gpu.py", NUMBA_ENABLE_CUDASIM="1", NUMBA_BOUNDSCHECK="1")
 
 
 @pytest.mark.skipif(not gpu_count(), reason="there is no GPU")
 def test_a_real_gpu_agrees_with_the_cpu():
-    check("agree", simulated=False)
-    check("lens", "radtan", simulated=False)
-    check("lens", "equidistant", simulated=False)
-    assert subprocess.run([sys.executable, "-m", "synth", "doctor", "--device", "cuda"]).returncode == 0
+    run_tests("on_a_gpu.py", NUMBA_ENABLE_CUDASIM="0")
+    assert subprocess.run([*COMMAND, "doctor", "--device", "cuda"]).returncode == 0

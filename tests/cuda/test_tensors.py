@@ -9,13 +9,11 @@ from fitting import new_model
 
 import synth
 from synth_core.cuda_backend import CudaBackend
+from synth_core.events import UnsortedEvents
 from synth_emulators.transfer import to_sensor_values
-from synth_renderers.stage import Stage
 from synth_training.config import TrainConfig
 from synth_training.data import collate
 from synth_training.loop import Loop
-
-from support import SMALL, scene_of
 
 
 @pytest.mark.parametrize("places", [("cpu", "meta"), ("meta", "cpu")])
@@ -33,12 +31,14 @@ def test_a_caller_s_autocast_does_not_reach_the_sensor(transfer):
         assert torch.equal(to_sensor_values(frames, transfer, False, CudaBackend("cpu")), expected)
 
 
-def test_a_caller_s_autocast_does_not_reach_the_renderer(smpl_file):
-    scene = scene_of(SMALL | {"body_model": str(smpl_file)})
-    stage, t_s = Stage(scene, scene.cameras[0], CudaBackend("cpu")), np.zeros(1)
-    with torch.autocast("cpu"):
-        offsets = stage.skinning(stage.cast.poses(t_s), scene.cameras[0].views(t_s)).pose_offsets
-    assert len(offsets) and offsets.dtype == torch.float32
+@pytest.mark.parametrize("represent", [synth.binary_bins, synth.count_frames, synth.voxel_grids, synth.time_surfaces])
+def test_unsorted_events_give_what_sorted_ones_give(dataset, represent):
+    clip = synth.open(dataset)[0]
+    events, size = clip.to("cpu").events, (clip.height, clip.width)
+    unsorted = UnsortedEvents(events[torch.randperm(len(events), generator=torch.Generator().manual_seed(0))]).to("cpu")
+    t_us = clip.events["t"][[len(events) // 5, len(events) // 2, -len(events) // 5]]  # Some events lie on each edge.
+    torch.testing.assert_close(represent(unsorted, t_us, size), represent(events, t_us, size))
+    assert np.array_equal(np.asarray(unsorted), clip.events)
 
 
 def test_the_lstms_run_outside_autocast():

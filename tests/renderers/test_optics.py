@@ -1,14 +1,11 @@
 """Blur, defocus and vignetting."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 import synth
-from synth_core.backend import CPU
 from synth_renderers.optics import Optics
 
 from support import PERFECT_CAMERA, SMALL, clip_of, scene_of
@@ -18,7 +15,7 @@ STILL = SMALL | PERFECT_CAMERA | {"camera.path": "static", "motion.speed": 0, "c
 
 def optics_of(**fields):
     scene = scene_of(STILL)
-    return Optics(scene, replace(scene.cameras[0], **fields), CPU)
+    return Optics(scene, replace(scene.cameras[0], **fields))
 
 
 @pytest.mark.parametrize("blur_px", [0.3, 1.0, 2.5])
@@ -39,7 +36,7 @@ def test_defocus_is_the_thin_lens_s():
     sensor_m, image_m = (1 / (1 / focal_m - 1 / each) for each in (focus_m, distance_m))
     disc_px = pupil_m * abs(sensor_m - image_m) / image_m / pixel_m
     out_of_focus, in_focus = (
-        Optics(scene, replace(scene.cameras[0], pupil_mm=5, focus_m=each), CPU) for each in (focus_m, distance_m)
+        Optics(scene, replace(scene.cameras[0], pupil_mm=5, focus_m=each)) for each in (focus_m, distance_m)
     )
     assert out_of_focus.sigma_px == pytest.approx(disc_px / 4, rel=0.02) and in_focus.sigma_px < 1e-3
 
@@ -48,15 +45,6 @@ def test_vignetting_takes_its_share_in_the_corners():
     lit = optics_of(vignetting=0.4, blur_px=1).apply(np.ones((1, 64, 64), np.float32))[0]
     assert (lit[32, 32], lit[0, 0], lit[-1, -1]) == pytest.approx((1, 0.6, 0.6), abs=1e-3)
     assert (np.diff(lit[32, 32:]) < 0).all()
-
-
-@pytest.mark.parametrize("blur_px", [0, 0.7, 20])
-def test_tensors_get_what_arrays_get(blur_px):
-    scene = scene_of(STILL | {"clip.width": 37, "camera.blur_px": blur_px, "camera.vignetting": 0.3})
-    of_tensors = SimpleNamespace(put=torch.as_tensor)
-    on_tensors, on_arrays = (Optics(scene, scene.cameras[0], backend) for backend in (of_tensors, CPU))
-    frames = np.random.default_rng(0).random((3, 64, 37), np.float32)
-    np.testing.assert_allclose(on_tensors.apply(torch.tensor(frames)), on_arrays.apply(frames), atol=1e-5)
 
 
 @pytest.mark.parametrize("exposure_ms", [0, 5])

@@ -11,7 +11,6 @@ import synth
 from synth import Backdrop, Box, Camera, Glow, Lens, Lighting, Pattern, Scene, SynthError, Trajectory, look_at
 from synth.sampling.props import model_files
 from synth.sampling.props.prop import lathe, sphere
-from synth_core.backend import CPU
 from synth_motions.supports import seat_under
 from synth_renderers.frame_rates import high_rate_moments
 from synth_renderers.native import NativeRenderer
@@ -25,7 +24,7 @@ EMPTY = {"scene.people": 0, "clip.width": 96, "clip.height": 96}
 
 def film(scene, t_s):
     """With no lens blur."""
-    return NativeRenderer(scene, scene.cameras[0], CPU).render(np.asarray(t_s, float))
+    return NativeRenderer(scene, scene.cameras[0]).render(np.asarray(t_s, float))
 
 
 def camera_at(position, target, size=64):

@@ -8,7 +8,6 @@ import pytest
 import synth
 from synth import Box, Glow, Mesh, Pattern, Trajectory
 from synth.sampling.props.prop import sphere
-from synth_core.backend import CPU
 from synth_core.tiles import TILE_COLUMNS, TILE_ROWS
 from synth_renderers.bisection import rounds_of_spans
 from synth_renderers.filming import film
@@ -27,7 +26,7 @@ EMPTY_AND_STILL = SHORT | STILL_PLACE | {"camera.path": "static", "scene.people"
 def filmed(scene, frames_at_once=64, tolerance=0.02, rate_hz=None):
     """The frames in steps, the mask of the pixels that were drawn, and the same frames with every tile drawn."""
     moments = high_rate_moments(scene, scene.cameras[0], rate_hz, 0.6)
-    renderer = NativeRenderer(scene, scene.cameras[0], CPU, tolerance)
+    renderer = NativeRenderer(scene, scene.cameras[0], tolerance)
     t_us, frames, tiles = map(np.concatenate, zip(*film(renderer, moments, frames_at_once)))
     np.testing.assert_array_equal(t_us, moments.t_us)
     drawn = tiles.repeat(TILE_ROWS, 1).repeat(TILE_COLUMNS, 2)[:, : frames.shape[1], : frames.shape[2]] > 0
@@ -100,7 +99,7 @@ def test_events_are_within_two_percent_of_those_at_a_fine_rate(path):
 def test_two_samples_on_smooth_surfaces_give_nearly_the_same_image(index):
     scene = scene_of(SHORT | STILL_PLACE | {"camera.path": "static", "camera.fill": 0.9, "scene.props": 0}, index)
     ours, full, empty = (
-        NativeRenderer(each, scene.cameras[0], CPU, tolerance).render(np.array([0.0, 0.1]))
+        NativeRenderer(each, scene.cameras[0], tolerance).render(np.array([0.0, 0.1]))
         for each, tolerance in ((scene, 0.02), (scene, 0), (replace(scene, people=[]), 0))
     )
     assert 0 < np.abs(ours - full).sum() < 0.03 * np.abs(full - empty).sum()

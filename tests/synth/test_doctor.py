@@ -1,4 +1,4 @@
-"""What the doctor takes for a disagreement. tests/cuda/checks.py runs its GPU branch."""
+"""What the doctor takes for a disagreement. tests/cuda/on_a_gpu.py runs its GPU branch."""
 
 from dataclasses import replace
 

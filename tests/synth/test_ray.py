@@ -37,13 +37,13 @@ try:
     assert made_at_kill[0] < 30
 
     # The head node declares a GPU, which need not be there.
-    process_ids = ours.Cluster("cuda", None, 1 / 3).run(lambda device: lambda task: os.getpid(), range(3))
+    process_ids = ours.Cluster("cuda", None).run(lambda device: lambda task: os.getpid(), range(3))
     assert len(set(process_ids)) == 1, "a process must outlive its task"
     with ours.connect(cluster.address, "auto", None) as workers:
         print("device:", workers.device)
-    ours._inspect_gpu = lambda: (None, 4)
+    ours._inspect_gpu = lambda: None
     with ours.connect(cluster.address, "auto", None) as workers:
-        assert (workers.device, workers.gpu_share) == ("cuda", 1), "one core has the whole GPU"
+        assert (workers.device, workers.slots, workers.helpers) == ("cuda", 1, 0), "one core owns the GPU"
 finally:
     ray.shutdown()
     cluster.shutdown()

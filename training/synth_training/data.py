@@ -36,7 +36,8 @@ class Clips:
 
     read: Callable[[int], Clip]
     numbers: Sequence[int] | None  # None for a stream, in which every number is a fresh clip
-    on_gpu: bool = False
+    # Given if a GPU makes them: from numbers, and perhaps so many `helpers`, to those clips, made ahead in batches.
+    read_many: Callable[..., Iterator[Clip]] | None = None
     read_part: ReadPart | None = None
     most_intervals: int | None = None  # that a training example takes of a clip
 
@@ -49,13 +50,14 @@ class Clips:
     def spread(self, most: int) -> "Clips":
         """At most that many, evenly over the whole."""
         numbers = range(most) if self.numbers is None else self.numbers
-        return Clips(self.read, numbers[:: max(1, math.ceil(len(numbers) / most))], self.on_gpu)
+        return Clips(self.read, numbers[:: max(1, math.ceil(len(numbers) / most))], self.read_many)
 
     def __len__(self) -> int:
         return STREAM_EPOCH_CLIPS if self.numbers is None else len(self.numbers)
 
     def __iter__(self) -> Iterator[Clip]:
-        return map(self.read, itertools.count() if self.numbers is None else self.numbers)
+        numbers = itertools.count() if self.numbers is None else self.numbers
+        return self.read_many(numbers) if self.read_many else map(self.read, numbers)
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,12 @@ class Sources(Protocol):
         """One side of a dataset that `synth generate` wrote. `with_empty` keeps the clips with nobody in them."""
 
     def stream(
-        self, layers: Sequence[Mapping[str, Any]], fields: Collection[str], share: float, with_empty: bool
+        self,
+        layers: Sequence[Mapping[str, Any]],
+        fields: Collection[str],
+        share: float,
+        with_empty: bool,
+        only_bins_events: bool,
     ) -> TrainingData:
         """Fresh clips of the config that the layers give, with this share of the motions held out for validation."""
 
@@ -153,9 +160,18 @@ class Examples(Dataset[Batch | SynthError]):
     def __len__(self) -> int:
         return len(self._clips)
 
-    def _example(self, number: int) -> Batch:
+    def source_of(self, number: int) -> tuple[Clips, int]:
+        """Where an example's clip comes from, and its number there."""
         clips = self._clips
-        return self._make_example(clips.read(number if clips.numbers is None else clips.numbers[number]), None)
+        return clips, number if clips.numbers is None else clips.numbers[number]
+
+    def example_of(self, number: int, clip: Clip) -> Batch:
+        """An example, from the whole of its clip."""
+        return self._make_example(clip, None)
+
+    def _example(self, number: int) -> Batch:
+        clips, clip_number = self.source_of(number)
+        return self.example_of(number, clips.read(clip_number))
 
     def __getitem__(self, number: int) -> Batch | SynthError:
         try:
@@ -178,12 +194,23 @@ class TrainingExamples(Examples):
         mixed_after = math.floor((number + 1) * self._config.mix_share)
         return (self._mixed, mixed_before) if mixed_after > mixed_before else (self._clips, number - mixed_before)
 
-    def _example(self, number: int) -> Batch:
+    def source_of(self, number: int) -> tuple[Clips, int]:
+        """Where an example's clip comes from, and its number there."""
         clips, turn = self._source_and_turn(number)
         if clips.numbers is not None:
             epoch, place = divmod(turn, len(clips))
             turn = clips.numbers[_order(self._config.seed, epoch, len(clips))[place]]
-        randomness = Randomness(np.random.default_rng([self._config.seed, 1, number]), self._config.augment)
+        return clips, turn
+
+    def _randomness(self, number: int) -> Randomness:
+        return Randomness(np.random.default_rng([self._config.seed, 1, number]), self._config.augment)
+
+    def example_of(self, number: int, clip: Clip) -> Batch:
+        """An example, from the whole of its clip."""
+        return self._make_example(clip, self._randomness(number))
+
+    def _example(self, number: int) -> Batch:
+        (clips, turn), randomness = self.source_of(number), self._randomness(number)
         return self._make_example(clips.read_to_train(turn, randomness), randomness)
 
 

@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from synth_training.checkpoints import save_model
 from synth_training.config import TrainConfig
 from synth_training.curves import Row, add_to_tensorboard, write_curves
 from synth_training.data import Clips, Examples, TrainingExamples, Turns, collate, on_device
+from synth_training.gpu_streams import StreamedBatches
 from synth_training.model import Model
 from synth_training.muon import Muon, suits_muon
 from synth_training.plateaus import has_converged, plateau_rate_factor
@@ -30,6 +32,10 @@ _DROP_AT = 5 / 8
 _STEPS_PER_LOGGED_LOSS = 50
 _MOST_GRADIENT_NORM = 1.0
 _FORK = "fork" if sys.platform == "linux" else None  # Unlike spawning, it does not run the user's script again.
+
+
+def _as_it_is(example: Any) -> Any:
+    return example
 
 
 def learning_rate_factor(schedule: str, progress: float) -> float:
@@ -81,30 +87,27 @@ class Loop(lightning.LightningModule):
         by_steps, max_minutes = self.global_step / self._plan.steps, self._plan.config.max_minutes
         return max(by_steps, self.trainer.strategy.broadcast(self.minutes) / max_minutes) if max_minutes else by_steps
 
-    def _loader(self, examples: Examples, on_gpu: bool, workers: int, **options: Any) -> DataLoader:
-        if workers:  # A process that has used CUDA cannot fork children that use it too.
-            options |= {"multiprocessing_context": "spawn" if on_gpu else _FORK, "persistent_workers": True}
-        pinned = self.device.type == "cuda" and not on_gpu
-        batch = self._plan.config.batch
-        return DataLoader(examples, batch, num_workers=workers, collate_fn=collate, pin_memory=pinned, **options)
+    def _loader(self, examples: Examples, numbers: Iterable[int], sources: list[Clips]) -> Iterable[Any]:
+        batch, workers = self._plan.config.batch, self._plan.loader_workers
+        options: dict[str, Any] = {"num_workers": workers, "multiprocessing_context": _FORK if workers else None}
+        if any(clips.read_many for clips in sources):
+            one_by_one = functools.partial(DataLoader, examples, None, False, collate_fn=_as_it_is, **options)
+            return StreamedBatches(examples, numbers, batch, workers, one_by_one)
+        options |= {"pin_memory": self.device.type == "cuda", "persistent_workers": bool(workers)}
+        return DataLoader(examples, batch, sampler=numbers, collate_fn=collate, **options)
 
-    def train_dataloader(self) -> DataLoader:
+    def train_dataloader(self) -> Iterable[Any]:
         """This rank's training examples, from where a resumed run left off."""
         plan, ranks = self._plan, self.trainer.world_size
         examples = TrainingExamples(self._make_example, plan.train, plan.mixed, plan.config)
         turns = Turns(self._first_step * plan.config.batch * ranks, self.global_rank, ranks)
-        on_gpu = any(clips.on_gpu for clips in (plan.train, plan.mixed) if clips)
-        return self._loader(examples, on_gpu, plan.loader_workers, sampler=turns)
+        return self._loader(examples, turns, [clips for clips in (plan.train, plan.mixed) if clips])
 
-    def val_dataloader(self) -> list[DataLoader]:
+    def val_dataloader(self) -> list[Iterable[Any]]:
         """Every rank sees all of them, and so reaches the same result."""
         plan = self._plan
         sets = [clips.spread(plan.config.validation_clips) for clips in (plan.validation, plan.test) if clips]
-        # A stream is rendered in this process: workers of its own would hold GPU memory all through training.
-        return [
-            self._loader(Examples(self._make_example, clips), clips.on_gpu, 0 if clips.on_gpu else plan.loader_workers)
-            for clips in sets
-        ]
+        return [self._loader(Examples(self._make_example, clips), range(len(clips)), [clips]) for clips in sets]
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Batch:
         """Move a batch, with any clips in it, to the device."""

@@ -44,6 +44,7 @@ class Fields:
     optional_to_evaluate: Set[str] = frozenset()  # likewise, but too costly for validation and sweeps
     most_intervals: int | None = None  # Given if a training example is one run of intervals. No more is then read.
     takes_empty_clips: bool = False  # Otherwise clips with nobody in them are left out.
+    only_bins_events: bool = False  # It reads them through `binary_bins` or `count_frames`, so they need no order.
 
 
 @dataclass(frozen=True)

@@ -147,7 +147,7 @@ def _open_source(request: Request, model: Model, source: Path | str, validation_
     ]
     fields = model.recipe.fields(model.config)
     names = fields.needed | fields.needed_to_train | fields.optional
-    return request.sources.stream(layers, names, validation_share, fields.takes_empty_clips)
+    return request.sources.stream(layers, names, validation_share, fields.takes_empty_clips, fields.only_bins_events)
 
 
 def _open_sources(request: Request, model: Model, validation_share: float) -> list[TrainingData]:

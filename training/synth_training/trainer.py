@@ -18,7 +18,6 @@ from lightning.pytorch.callbacks import Callback, ModelCheckpoint, TQDMProgressB
 from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from synth_core.devices import workers_that_fit
 from synth_core.errors import SynthError
 from synth_core.progress import is_watched
 from synth_training.checkpoints import RESUME_FILE, save_tensors
@@ -41,7 +40,6 @@ _MOST_STEPS_UNSAVED = 1000
 _VALIDATION_MINUTES = (0.25, 10)  # the least and the most between two, where time sets the length
 _CALIBRATION_CLIPS = 500
 _MOST_LOADER_WORKERS = 16
-_STREAM_MEMORY_SHARE = 0.25  # of a GPU, for the processes that render on it. The network has the rest.
 
 
 class _CheckpointFiles(TorchCheckpointIO):
@@ -73,8 +71,6 @@ def _make_plan(config: TrainConfig, data: TrainingData, mixed: Clips | None, fol
     if workers is None:  # On a CPU the network needs every core. Loading is the smaller part of a step there.
         spare_cores = max(0, loky.cpu_count() // ranks - 1)
         workers = min(_MOST_LOADER_WORKERS, spare_cores) if torch_device(config.device).type == "cuda" else 0
-        if workers and any(clips.on_gpu for clips in (train, mixed) if clips):
-            workers = min(workers, workers_that_fit(str(torch_device(config.device)), _STREAM_MEMORY_SHARE))
     if not workers:  # Loading processes work beside the step, and would each keep a copy.
         train = cached(train, config.cache_bytes)
     return Plan(config, train, mixed, data.validation, data.test, folder, steps, workers, is_pretrained)

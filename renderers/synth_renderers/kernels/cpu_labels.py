@@ -1,6 +1,5 @@
 """The CPU's loops for labels. Images are at least 16 pixels wide, and a row's last run overlaps the one before it."""
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import float32 as f32
 
@@ -19,12 +18,8 @@ from synth_core.lanes import (
     to_float,
     to_int,
 )
-from synth_renderers.kernels import labels, mesh
+from synth_renderers.kernels import labels, mesh, person_boxes
 from synth_renderers.kernels.cpu import one_triangle
-
-_SIGN_BIT, _HALF_SIGN_BIT = 1 << 31, 1 << 15
-_DROPPED_BITS = 13  # of a float32's mantissa, in a float16
-_EXPONENT_SHIFT = (127 - 15) << 23  # from a float32's bias to a float16's
 
 
 @rule
@@ -168,10 +163,16 @@ def flow(job: labels.Flow) -> None:
 
 @cpu_kernel
 def round_flow(flow_bits: Buffer, half_bits: Buffer) -> None:
-    """Round flow from float32 to float16 as NumPy does, several times as fast. Flow is never subnormal or infinite."""
+    """Round flow from float32 to float16, several times as fast as NumPy."""
     for index in range(len(flow_bits)):
-        bits = load(flow_bits, index)
-        magnitude = bits & (_SIGN_BIT - 1)
-        to_nearest_even = (1 << (_DROPPED_BITS - 1)) - 1 + ((magnitude >> _DROPPED_BITS) & 1)
-        rounded = max(np.int32(magnitude - _EXPONENT_SHIFT + to_nearest_even), np.int32(0)) >> _DROPPED_BITS
-        store(half_bits, index, rounded | (_HALF_SIGN_BIT if bits < 0 else 0))
+        store(half_bits, index, labels.as_half(load(flow_bits, index)))
+
+
+@cpu_kernel
+def box_person(geometry: labels.Geometry, vertices: tuple[int, int], faces: tuple[int, int], boxes: Buffer) -> None:
+    """Fill `boxes` (F, 4) for the person who has these runs of vertices and faces."""
+    for frame in range(len(boxes)):
+        box, in_view = person_boxes.box_of_vertices(geometry, frame, vertices[0], vertices[1])
+        if 0 < in_view < vertices[1] - vertices[0]:
+            box = person_boxes.with_exits(box, geometry, frame, faces[0], faces[1])
+        person_boxes.store_box(boxes, frame, box)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy import float32 as f32
 
 from synth_core.backend import Buffer
@@ -17,6 +18,9 @@ from synth_renderers.kernels.vectors import Vector, affine, dot, scaled, transfo
 _IN_FRONT = f32(1.0005)  # A surface hides a point if it is nearer by this factor: 1.5 mm at 3 m.
 _LARGEST_FLOW_PX = f32(60_000)  # float16 ends at 65,504.
 _FLOW_STEP_PX = 1 / 1024
+_SIGN_BIT, _HALF_SIGN_BIT = 1 << 31, 1 << 15
+_DROPPED_BITS = 13  # of a float32's mantissa, in a float16
+_EXPONENT_SHIFT = (127 - 15) << 23  # from a float32's bias to a float16's
 
 
 class Geometry(NamedTuple):
@@ -47,6 +51,15 @@ class Probes(NamedTuple):
 
     hits: Hits
     pixels: Buffer  # (F, Q, 2) int32
+
+
+class Sought(NamedTuple):
+    """Q points of one person in F frames, and what the pixel of each must show for the point to count as seen."""
+
+    pixels: Buffer  # (F, Q, 2) int32, inside the image
+    instance: int
+    own_parts: Buffer  # (F, Q) int32: a bit for each value of `parts` that will do, on that instance
+    least_depths_m: Buffer  # (F, Q): anything that is further away will do too
 
 
 class Flow(NamedTuple):
@@ -120,6 +133,22 @@ def label_probe(job: Probes, frame: int, probe: int) -> None:
     x, y = job.pixels[frame, probe, 0], job.pixels[frame, probe, 1]
     job.hits.w[frame, 0, probe] = boxes_w(job.hits.geometry, frame, y, x)
     label_face(job.hits, (frame, 0, probe), y, x)
+
+
+@rule
+def shows_point(found: tuple[int, int, f32], instance: int, own_parts: int, least_depth_m: f32) -> Mask:
+    """Whether a pixel with this instance, part and depth shows a point of `Sought`. Its `py_func` takes arrays."""
+    found_instance, part, depth_m = found
+    return ((found_instance == instance) & ((own_parts >> part) & 1 == 1)) | (depth_m > least_depth_m)
+
+
+@rule
+def as_half(bits: int) -> int:
+    """The bits of a float32 as those of the nearest float16, as NumPy has it. Flow is never subnormal or infinite."""
+    magnitude = bits & (_SIGN_BIT - 1)
+    to_nearest_even = (1 << (_DROPPED_BITS - 1)) - 1 + ((magnitude >> _DROPPED_BITS) & 1)
+    rounded = max(np.int32(magnitude - _EXPONENT_SHIFT + to_nearest_even), np.int32(0)) >> _DROPPED_BITS
+    return rounded | (_HALF_SIGN_BIT if bits < 0 else 0)  # type: ignore[return-value]
 
 
 @rule
@@ -216,9 +245,3 @@ def hide_behind(job: Flow, pair: int, triangle: mesh.Triangle) -> None:
                 if inside & (w > load(targets, (slot, 2, point)) * _IN_FRONT):
                     store(job.seen, (pair, point), f32(0))
                 point = load(job.next_landed, (slot, point)) - 1
-
-
-@rule
-def hide_behind_face(job: Flow, pair: int, face: int) -> None:
-    """`hide_behind`, by the face's number."""
-    hide_behind(job, pair, set_up_hider(job, pair, face))

@@ -20,6 +20,7 @@ def fields(config: FlowConfig) -> Fields:
         inputs.CAMERA_FIELDS | {"events"},
         needed_to_train=labels,
         optional=labels | {"flow", "silhouette"},
+        only_bins_events=True,
         most_intervals=config.intervals,
     )
 
@@ -31,6 +32,7 @@ def fields_with_flow(config: Any, labels: Set[str], most_intervals: int | None =
         needed_to_train={"flow"} if config.flow == "oracle" else set(),
         optional_to_evaluate=set() if config.flow == "none" else {"flow"},
         most_intervals=most_intervals,
+        only_bins_events=True,
     )
 
 

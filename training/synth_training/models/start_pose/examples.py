@@ -15,7 +15,9 @@ _CROP_JITTER = np.array([0.05, 0.05, 0.15])  # the spread of its centre, in side
 
 def fields(config: Any) -> Fields:
     """The fields that it reads."""
-    return Fields(inputs.CAMERA_FIELDS | POSE_FIELDS | {config.input}, most_intervals=config.intervals)
+    return Fields(
+        inputs.CAMERA_FIELDS | POSE_FIELDS | {config.input}, most_intervals=config.intervals, only_bins_events=True
+    )
 
 
 def network_inputs(config: Any, clip: Clip, frames: slice) -> Batch:

@@ -1,0 +1,1 @@
+"""The GPU's kernels for the sensor and the gray frames."""
