@@ -22,6 +22,11 @@ def test_the_simulator_agrees_with_the_cpu_and_keeps_within_its_arrays():
     run_tests("on_a_gpu.py", NUMBA_ENABLE_CUDASIM="1", NUMBA_BOUNDSCHECK="1")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the stub is a Linux library")
+def test_launches_waits_memory_and_cubins_with_the_stub_driver():
+    run_tests("on_the_stub.py", "-p", "benchmarks.stub_gpu", NUMBA_ENABLE_CUDASIM="0")
+
+
 @pytest.mark.skipif(not gpu_count(), reason="there is no GPU")
 def test_a_real_gpu_agrees_with_the_cpu():
     run_tests("on_a_gpu.py", NUMBA_ENABLE_CUDASIM="0")
