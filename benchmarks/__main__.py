@@ -11,7 +11,7 @@ import typer
 
 Suite = Literal[
     "peers", "generation", "fidelity", "stages", "events", "samples", "storage", "training", "long_runs", "predict",
-    "video", "event_files", "gpu_host",
+    "video", "event_files", "gpu", "gpu_host",
 ]  # fmt: skip
 
 

@@ -4,7 +4,6 @@ The peers are warm, write no file, make no labels, and take their normals and te
 """
 
 import contextlib
-import itertools
 import time
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import smplx
 import torch
 
 import synth
+from benchmarks.gpu import TIMED_CLIPS, WARMING_CLIPS, stored_clip_s, stream_clip_s
 from benchmarks.measure import Keys, command, generate, report, seconds, unused
 from synth.assembly import sensor_of_camera
 from synth.cli.events import emulate
@@ -88,12 +88,14 @@ def _whole_clip(keys: Keys, folder: Path) -> None:
     report("seconds a clip", "smplx", "pyrender", "v2e", "total")
     for name, parts_s in ways.items():
         report(f"peers, {name}", *(f"{part:.2f}" for part in (*parts_s, parts_s.sum())))
-    peers_s, count = min(parts_s.sum() for parts_s in ways.values()), _CLIPS_PER_CORE * cores
-    keys = keys | {"preset": "standard"}
-    start_up_s, all_s = (seconds(generate, keys | {"n": n}, unused(folder)) for n in (cores, cores + count))
-    ours_s = {"synth generate, to disk, once warm": (all_s - start_up_s) / count}
-    next(clips := iter(synth.stream(keys)))
-    ours_s["synth.stream, one process"] = seconds(list, itertools.islice(clips, 8)) / 8
+    peers_s, keys = min(parts_s.sum() for parts_s in ways.values()), keys | {"preset": "standard"}
+    stored, streamed = (cores, _CLIPS_PER_CORE * cores), (1, 8)  # clips to warm up, and clips to time
+    if keys["device"] != "cpu":
+        stored = streamed = WARMING_CLIPS, TIMED_CLIPS
+    ours_s = {
+        "synth generate, to disk, once warm": stored_clip_s(keys, *stored, folder),
+        "synth.stream": stream_clip_s(keys, *streamed),
+    }
     for name, own_s in ours_s.items():
         report(name, f"{own_s:.3f} s", f"{peers_s / own_s:.1f} times as fast")
 
