@@ -1,5 +1,6 @@
 """Fitting a model with Lightning, or going on from where its folder stopped."""
 
+import contextlib
 import functools
 import logging
 import math
@@ -20,6 +21,7 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from synth_core.errors import SynthError
 from synth_core.progress import is_watched
+from synth_training.allocator import reusing_freed_memory
 from synth_training.checkpoints import RESUME_FILE, save_tensors
 from synth_training.clip_cache import cached
 from synth_training.config import TrainConfig
@@ -141,7 +143,8 @@ def _fit(model: Model, plan: Plan, shows_progress: bool) -> str:
         logging.getLogger(name).setLevel(logging.ERROR)
     torch.manual_seed(plan.config.seed)
     loop, resume_path = Loop(model.train(), plan), plan.folder / RESUME_FILE
-    with warnings.catch_warnings():
+    memory = reusing_freed_memory() if torch_device(plan.config.device).type == "cpu" else contextlib.nullcontext()
+    with memory, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # Advice on options that are ours and not the user's.
         trainer = _make_trainer(plan, shows_progress)
         try:
