@@ -111,7 +111,7 @@ def test_the_true_mesh_is_coherent_with_the_true_flow_and_not_with_its_opposite(
             "body.clothes": "painted",
         }
     )
-    task = new_model("eventhpe", side_px=256)
+    task = new_model("eventhpe", flow="oracle", side_px=256)
     batch = batch_of(task, [clip], mirror_seed)
     pose = Pose(batch["betas"], batch["rotations"], batch["pelvis"])
     mesh = task.body.mesh(pose, task.body.skeleton(pose))

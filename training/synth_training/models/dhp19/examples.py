@@ -13,6 +13,7 @@ from synth_core.metrics.keypoints import in_view
 from synth_core.projection import project
 from synth_emulators.representations import count_frames
 from synth_training.events import inputs
+from synth_training.models.flownet.examples import wants_true_flow
 from synth_training.recipe import Batch, Randomness, draws_mirror
 
 _SIGMAS_TO_WHITE = 3
@@ -54,7 +55,7 @@ def example(config: Any, clip: Clip, randomness: Randomness | None) -> Batch:
     intervals = inputs.pick_intervals(clip, config.intervals if randomness else len(clip.t_us), randomness)
     view, frames = inputs.view_of(clip, config.side_px), inputs.frames_around(intervals)
     example = network_inputs(config, clip, intervals, view) | {"K": view.K(clip.K[frames][1:])}
-    if config.flow != "none" and clip.flow is not None:
+    if clip.flow is not None and wants_true_flow(config, randomness):
         example["flow"] = view.flow(clip.flow[intervals])
     joints = torch.as_tensor(clip.joints3d[frames]).float()
     shown = _in_source_image(clip, frames)[1:]

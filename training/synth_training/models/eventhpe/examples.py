@@ -9,6 +9,7 @@ from synth_training.events import inputs
 from synth_training.layers.body import Pose, mirrored_pose, pose_labels
 from synth_training.models.eventhpe.config import ShapeConfig
 from synth_training.models.eventhpe.steps import step_bounds, step_flow
+from synth_training.models.flownet.examples import wants_true_flow
 from synth_training.recipe import Batch, Randomness, draws_mirror
 
 _METRES_PER_DEGREE = 0.01  # of noise on the start pose
@@ -23,7 +24,7 @@ def example(config: ShapeConfig, clip: Clip, randomness: Randomness | None) -> B
     example |= {name: example[name][bounds] for name in ("rotations", "pelvis")}
     example["events"] = view.sample(inputs.event_frames(clip, config, intervals))
     example["K"] = view.K(clip.K[frames])[bounds]
-    if clip.flow is not None and config.flow != "none":
+    if clip.flow is not None and wants_true_flow(config, randomness):
         example["flow"] = step_flow(view.flow(clip.flow[intervals]), config.step_intervals)
     if draws_mirror(randomness):
         example = mirrored_pose(inputs.mirrored_images(example, view.side_px))

@@ -25,6 +25,11 @@ def fields(config: FlowConfig) -> Fields:
     )
 
 
+def wants_true_flow(config: Any, randomness: Randomness | None) -> bool:
+    """Whether an example needs the true flow. A model that trains on a FlowNet's is only scored on it."""
+    return config.flow == "oracle" or (config.flow == "predicted" and randomness is None)
+
+
 def fields_with_flow(config: Any, labels: Set[str], most_intervals: int | None = None) -> Fields:
     """The fields that a `FlowNetUser` with these labels reads."""
     return Fields(
