@@ -38,8 +38,9 @@ _RUNS = {
     "no-flow-loss": Run("eventhpe", _SHAPENET | {"model.coherence_weight": 0}),
     "no-geodesic": Run("eventhpe", _SHAPENET | {"model.pose_loss": "euclidean"}),
     "no-joints": Run("eventhpe", _SHAPENET | {"model.joints3d_weight": 0, "model.joints2d_weight": 0}),
-    "dhp19": Run("dhp19", {"train.epochs": 12}, takes_flow=False),
-    "dhp19-flow": Run("dhp19", {"train.epochs": 12}),
+    "true-flow": Run("eventhpe", _SHAPENET | {"model.flow": "oracle"}),
+    "dhp19": Run("dhp19", {"train.epochs": 9}, takes_flow=False),
+    "dhp19-flow": Run("dhp19", {"train.epochs": 9}),
 }
 _UNTRAINED = ("eventcap", "event-pose")
 # Each row's title, its input, the evaluation that it comes from, and which of that one's scores it is.
@@ -57,8 +58,12 @@ _ROWS = [
     ("without the flow loss", "E+F", "no-flow-loss", "model"),
     ("without the geodesic loss", "E+F", "no-geodesic", "model"),
     ("without the joint losses", "E+F", "no-joints", "model"),
+    ("given true flow", "E+T", "eventhpe", "oracle"),
+    ("trained on true flow too", "E+T", "true-flow", "oracle"),
+    ("trained on it, but given FlowNet's", "E+F", "true-flow", "model"),
     ("`eventhpe-guided`, from the estimate", "E+F", "guided", "estimated_start"),
     ("`eventhpe-guided`, from the true start", "E+F", "guided", "model"),
+    ("given true flow", "E+T", "guided", "oracle"),
     ("`event-pose` as bundled, with no start", "E", "event-pose", "model"),
 ]
 
