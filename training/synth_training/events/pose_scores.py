@@ -15,7 +15,7 @@ def pose_scores(body: BodyLayer, true: Pose, predictions: dict[str, Pose], with_
 
     def joints_and_vertices(pose: Pose) -> tuple[np.ndarray, np.ndarray | None]:
         skeleton = body.skeleton(pose)
-        return to_numpy(skeleton.joints), to_numpy(body.mesh(pose, skeleton)[0]) if with_mesh else None
+        return to_numpy(skeleton.joints), to_numpy(body.vertices(pose, skeleton)) if with_mesh else None
 
     true_joints, true_vertices = joints_and_vertices(true)
     scores = {}

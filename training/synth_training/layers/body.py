@@ -99,16 +99,23 @@ class BodyLayer(nn.Module):
         R_camera_part = chain_rotations(pose.rotations)
         return Skeleton(place_joints(self.shaped_joints(pose.betas), R_camera_part, pose.pelvis), R_camera_part)
 
-    def mesh(self, pose: Pose, skeleton: Skeleton, every: int = 1) -> tuple[Tensor, Tensor]:
-        """Positions and normals (B, T, V, 3) of every so many vertices."""
+    def vertices(self, pose: Pose, skeleton: Skeleton, every: int = 1) -> Tensor:
+        """Positions (B, T, V, 3) of every so many vertices."""
         shape_offsets = torch.einsum("vak,bk->bva", self.shape_directions[::every], pose.betas)
         rest = (self.template[::every] + shape_offsets)[:, None]
         if len(self.pose_directions):
             features = (pose.rotations[:, :, 1:] - torch.eye(3, device=rest.device)).flatten(2)
             rest = rest + torch.einsum("vak,btk->btva", self.pose_directions[::every], features)
-        weights, rotations = self.weights[::every], skeleton.R_camera_part
-        vertices = skin_points(rest, weights, self.shaped_joints(pose.betas), rotations, skeleton.joints)
-        return vertices, skin_directions(self.normals[::every], weights, rotations.detach())
+        rest_joints = self.shaped_joints(pose.betas)
+        return skin_points(rest, self.weights[::every], rest_joints, skeleton.R_camera_part, skeleton.joints)
+
+    def vertex_normals(self, skeleton: Skeleton, every: int = 1) -> Tensor:
+        """Their normals (B, T, V, 3), which take no gradient."""
+        return skin_directions(self.normals[::every], self.weights[::every], skeleton.R_camera_part.detach())
+
+    def mesh(self, pose: Pose, skeleton: Skeleton, every: int = 1) -> tuple[Tensor, Tensor]:
+        """Both of those."""
+        return self.vertices(pose, skeleton, every), self.vertex_normals(skeleton, every)
 
     def smpl_outputs(self, pose: Pose) -> dict[str, Tensor]:
         """One person's `betas`, `pose` and `transl` as smplx takes them, and `joints3d`, all in the camera's frame."""

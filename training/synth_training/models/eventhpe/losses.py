@@ -43,9 +43,10 @@ def _weighted_terms(model: EventHpe, batch: Batch, predicted: Pose, flow: Tensor
         "joints2d": config.joints2d_weight * mse_loss(in_image_sides(joints), in_image_sides(true_joints)),
     }
     if flow is not None and config.coherence_weight:
-        vertices, normals = model.body.mesh(with_start, skeleton, config.vertex_step)
-        used_normals = normals if config.coherence_vertices == "visible" else None
-        incoherence = coherence_loss(vertices, used_normals, batch["K"], flow, config.step_intervals)
+        vertices, normals = model.body.vertices(with_start, skeleton, config.vertex_step), None
+        if config.coherence_vertices == "visible":
+            normals = model.body.vertex_normals(skeleton, config.vertex_step)
+        incoherence = coherence_loss(vertices, normals, batch["K"], flow, config.step_intervals)
         terms["coherence"] = config.coherence_weight * incoherence
     return terms
 

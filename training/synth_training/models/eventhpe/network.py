@@ -92,10 +92,10 @@ def joined(poses: list[Pose]) -> Pose:
 
 def _network_input(events: Tensor, flow: Tensor | None) -> Tensor:
     """The images (B * T, C, S, S) of all steps: the event frames, and then the flow."""
-    images = channels_last(events.flatten(0, 1))
-    if flow is None:
-        return images
-    return torch.cat([images, channels_last(flow.flatten(0, 1) / (USUAL_FLOW_SHARE * events.shape[-1]))], 1)
+    images = events.flatten(0, 1)
+    if flow is not None:
+        images = torch.cat([images, flow.flatten(0, 1) / (USUAL_FLOW_SHARE * events.shape[-1])], 1)
+    return channels_last(images)
 
 
 @full_precision
