@@ -17,7 +17,7 @@ from synth_training.models.flownet.cache import cache_of
 _DATA = {"preset": "mmhpsd", "n": 3000, "n_test": 300, "clip.width": 96, "clip.height": 96, "clip.blank_columns": 18}
 _ALL_RUNS = {"train.validation_clips": 150, "train.cache_gb": 3}
 _FLOWNET = {"train.steps": 2500, "train.validation_clips": 48}
-_SHAPENET = {"model.steps": 8, "model.step_intervals": 2, "train.epochs": 12}  # the authors' test protocol
+_SHAPENET = {"model.steps": 8, "model.step_intervals": 2}  # the authors' test protocol
 _METRICS = {"mpjpe_mm": "MPJPE", "pa_mpjpe_mm": "PA-MPJPE", "pel_mpjpe_mm": "PEL-MPJPE", "pckh_percent": "PCKh"}
 _METRICS |= {"pve_mm": "PVE"}
 
@@ -39,8 +39,8 @@ _RUNS = {
     "no-geodesic": Run("eventhpe", _SHAPENET | {"model.pose_loss": "euclidean"}),
     "no-joints": Run("eventhpe", _SHAPENET | {"model.joints3d_weight": 0, "model.joints2d_weight": 0}),
     "true-flow": Run("eventhpe", _SHAPENET | {"model.flow": "oracle"}),
-    "dhp19": Run("dhp19", {"train.epochs": 9}, takes_flow=False),
-    "dhp19-flow": Run("dhp19", {"train.epochs": 9}),
+    "dhp19": Run("dhp19", {"train.epochs": 8}, takes_flow=False),
+    "dhp19-flow": Run("dhp19", {"train.epochs": 8}),
 }
 _UNTRAINED = ("eventcap", "event-pose")
 # Each row's title, its input, the evaluation that it comes from, and which of that one's scores it is.
