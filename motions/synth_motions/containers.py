@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from synth_core.errors import SynthError
+from synth_core.formats.failures import cause_of
 from synth_core.formats.npz_files import check_size
 
 # zipfile raises RuntimeError for a member that is encrypted, or packed in a way that it lacks.
@@ -55,8 +56,8 @@ def _list_folder(folder: Path, suffixes: Collection[str], recursive: bool) -> li
 def _list_zip(path: Path, suffixes: Collection[str]) -> list[Member]:
     try:
         infos = {info.filename: info for info in _open_zip(path).infolist() if not info.is_dir()}
-    except zipfile.BadZipFile:
-        raise SynthError(f"{path} is cut off or is not a zip file. Download or copy it again.") from None
+    except zipfile.BadZipFile as error:
+        raise SynthError(f"Cannot read {path}: {cause_of(error, path)}.") from None
     members = []
     for key, info in infos.items():
         raw_path = key.encode("utf-8" if info.flag_bits & _ZIP_NAME_IS_UTF8 else "cp437")  # as zipfile decoded it

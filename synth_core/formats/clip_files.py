@@ -20,6 +20,7 @@ from synth_core.events import events_to_host
 from synth_core.files import DiskFullError, written_atomically
 from synth_core.formats.events.dsec import read_event_group, write_event_group
 from synth_core.formats.events.stream import EventStream
+from synth_core.formats.failures import cause_of
 from synth_core.formats.hdf5 import Shape, read_rows, read_small, write_compressed, write_small
 
 FORMAT_VERSION = 2
@@ -121,11 +122,13 @@ def store_clip(path: Path, contents: bytes) -> None:
 def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path) as file:
+            if "format_version" not in file.attrs:
+                raise SynthError(f"{path} is an HDF5 file, but not a clip that synth wrote.")
             check_format_version(file.attrs["format_version"], path)
             yield file
     except (OSError, KeyError, ValueError, RuntimeError, TypeError) as error:
         raise SynthError(
-            f"{path} is missing, damaged or not a clip ({error}). `synth verify DIR --repair` makes bad clips again."
+            f"Cannot read {path}: {cause_of(error, Path(path))}. `synth verify DIR --repair` makes bad clips again."
         ) from None
 
 

@@ -26,7 +26,8 @@ class _Format(NamedTuple):
 
 _FORMATS = (
     _Format("HDF5", (".h5", ".hdf5"), b"\x89HDF", ("truncated file",)),
-    _Format("zip", (".npz",), b"PK", ("not a zip file",)),  # A zip's index is at its end.
+    _Format("clip", (), b"synth clip", ("truncated file",)),  # HDF5, after a checksum
+    _Format("zip", (".npz", ".zip"), b"PK", ("not a zip file",)),  # A zip's index is at its end.
     _Format("NumPy .npy", (".npy",), b"\x93NUMPY", ("EOF: reading",)),
     _Format("AEDAT4", (".aedat4",), b"#!AER-DAT4", ("failed to fill whole buffer", "Range [4, 8) is out of bounds")),
     _Format("ROS 1 bag", (".bag",), b"#ROSBAG", ("not be read from file", "not read uint32."), "rosbag reindex"),
@@ -64,10 +65,13 @@ def _cause_in_file(file: IO[bytes], suffix: str, detail: str) -> str:
     return f"its {actual.name} data is damaged ({detail}). Copy it again"
 
 
-def _cause(path: Path, contents: bytes | None, error: Exception) -> str:
+def cause_of(error: Exception, path: Path, contents: bytes | None = None) -> str:
+    """Why a library failed to read `path`, as a clause that begins in lower case."""
     message = " ".join(str(error).split())
     if known := next((cause for words, cause in _CAUSE_OF_WORDS.items() if words in message), None):
         return known
+    if isinstance(error, FileNotFoundError):
+        return "it is missing"
     if isinstance(error, PermissionError):
         return "you have no permission to"
     if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # That one is a seek to a wild place.
@@ -88,4 +92,4 @@ def naming_the_cause(path: Path, contents: bytes | None = None) -> Iterator[None
     try:
         yield
     except _LIBRARY_ERRORS as error:
-        raise SynthError(_cause(path, contents, error)) from None
+        raise SynthError(cause_of(error, path, contents)) from None

@@ -20,12 +20,22 @@ def list_images(folder: Path, recursive: bool = False) -> list[Path]:
     return natsorted(images, key=str, alg=ns.IGNORECASE)
 
 
+def _why_undecoded(path: str | Path, data: np.ndarray) -> str:
+    if not len(data):
+        return "is empty"
+    if cv2.haveImageReader(str(path)):
+        return f"begins as an image, but is damaged or cut off within its {len(data):,} bytes"
+    return f"is not an image that OpenCV reads: it begins with {data[:16].tobytes()!r}"
+
+
 def read_image(path: str | Path, flags: int) -> np.ndarray:
     """Decode an image with OpenCV's `IMREAD_` flags. Raises if it is missing or damaged."""
-    data = np.fromfile(path, np.uint8) if Path(path).is_file() else b""
+    if not Path(path).is_file():
+        raise SynthError(f"{path} is missing.")
+    data = np.fromfile(path, np.uint8)
     image = cv2.imdecode(data, flags) if len(data) else None
     if image is None:
-        raise SynthError(f"{path} is missing, cut off or not an image. Replace or remove it.")
+        raise SynthError(f"{path} {_why_undecoded(path, data)}. Replace or remove it.")
     return image
 
 

@@ -43,16 +43,26 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         yield container, container.streams.video[0]
 
 
+def _why_unopened(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(16)
+    if start[4:8] == b"ftyp":
+        return "is an MP4 or MOV file with no usable index, as when its recording or copying was cut off. Copy it again"
+    if start.startswith((b"RIFF", b"\x1a\x45\xdf\xa3")):  # AVI and Matroska
+        return "begins as a video, but its header is damaged or its codec unknown. Copy or encode it again"
+    return f"is not a video: it begins with {start!r}. Give a video, a folder of images or a .npy stack"
+
+
 def video_info(path: Path) -> VideoInfo:
     """Read a video's header. Raises if this is no video."""
     try:
         with _opened(path) as (_, stream):
             codec = stream.codec_context
             bits, count, tag = codec.format.components[0].bits, stream.frames, codec.color_trc
-    except (av.FFmpegError, IndexError, AttributeError):
-        raise SynthError(
-            f"{path} is cut off or is not a video. Give a video, a folder of images or a .npy stack."
-        ) from None
+    except IndexError:
+        raise SynthError(f"{path} has no video track.") from None
+    except (av.FFmpegError, AttributeError):
+        raise SynthError(f"{path} {_why_unopened(path)}.") from None
     return VideoInfo(count or None, bits, _TRANSFER_OF_TAG.get(tag, "srgb" if 8 < bits < 16 else "auto"))
 
 
