@@ -39,7 +39,9 @@ class TrainConfig(Settings):
     )
     device: str = Field("auto", description="`auto`, `cpu`, `cuda` or `cuda:N`")
     devices: int | None = Field(None, ge=1, description="GPUs, or processes on a CPU; all GPUs if unset")
-    workers: int | None = Field(None, ge=0, description="loading processes for each device; the spare cores if unset")
+    workers: int | None = Field(
+        None, ge=0, description="each device's loading processes, or a GPU stream's helpers; the spare cores if unset"
+    )
     cache_gb: float = Field(
         2.0, ge=0, description="with no loading processes, memory that keeps clips; as much again for a FlowNet's flow"
     )
