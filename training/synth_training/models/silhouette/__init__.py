@@ -10,7 +10,7 @@ RECIPE = Recipe(
     sizes={
         "small": {
             "model": {"width": 16, "hidden": 256},
-            "train": QUICK_LEARNING | {"epochs": 4, "batch": 24, "learning_rate": 5e-3, "validation_clips": 256},
+            "train": QUICK_LEARNING | {"epochs": 4, "batch": 32, "learning_rate": 5e-3, "validation_clips": 256},
         },
         "paper": {"train": QUICK_LEARNING | {"epochs": 100, "batch": 64, "learning_rate": 2e-3}},
     },
