@@ -8,7 +8,9 @@ import torch
 
 import synth
 from benchmarks.measure import Keys, report, seconds, unused
+from synth.gpu.owner import MOST_CLIPS_IN_A_BATCH
 from synth_motions.body_files import load_body_model
+from synth_training.allocator import reusing_freed_memory
 from synth_training.data import collate, on_device
 from synth_training.models import build_model, make_run_config, model_names, recipe_of
 from synth_training.recipe import Randomness
@@ -36,7 +38,10 @@ def _time_model(name: str, size: str, keys: Keys, data: Path) -> None:
         return loss.item()
 
     step(batch := batch_of(clips))
-    times_s = seconds(step, batch), seconds(batch_of, clips, repeats=3), seconds(batch_of, stream)
+    streamed = MOST_CLIPS_IN_A_BATCH if device.type == "cuda" else 1  # A GPU hands out many clips at once.
+    stream_s = seconds(lambda: [batch_of(stream) for _ in range(streamed)]) / streamed
+    with reusing_freed_memory():
+        times_s = seconds(step, batch), seconds(batch_of, clips, repeats=3), stream_s
     report(f"{name}, {size}", *(f"{1000 * own_s / _BATCH_CLIPS:.1f}" for own_s in times_s))
 
 
